@@ -1,0 +1,1 @@
+"""What every layer shares: compilation, random numbers, argument checks."""

@@ -1,0 +1,117 @@
+"""Four numbers in one SIMD register, for kernels that numba's loop vectoriser cannot reach.
+
+Every address is an array and a flat offset into it. Nothing here checks bounds.
+"""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 4
+
+_INT = ir.IntType(32)
+
+
+class _Lanes(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes({dtype})")
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, LANES))
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    offset = context.cast(builder, args[1], signature.args[1], types.intp)
+    lanes = context.get_value_type(_Lanes(signature.args[0].dtype))
+    return builder.bitcast(builder.gep(data, [offset]), lanes.as_pointer())
+
+
+@intrinsic
+def load(typing: Any, array: Any, offset: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args), align=4)
+
+    return _Lanes(array.dtype)(array, offset), build
+
+
+@intrinsic
+def store(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, signature, args), align=4)
+
+    return types.void(array, offset, _Lanes(array.dtype)), build
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, offset: Any) -> Any:
+    """Start fetching an address that will be needed soon."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointer = builder.bitcast(_address(context, builder, signature, args), cgutils.voidptr_t)
+        shape = ir.FunctionType(ir.VoidType(), [pointer.type, _INT, _INT, _INT])
+        call = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(call, [pointer, _INT(0), _INT(3), _INT(1)])
+
+    return types.void(array, offset), build
+
+
+@intrinsic
+def spread(typing: Any, value: Any) -> Any:
+    """`value` in every lane."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        empty = context.get_value_type(signature.return_type)(ir.Undefined)
+        first = builder.insert_element(empty, args[0], _INT(0))
+        return builder.shuffle_vector(first, empty, ir.VectorType(_INT, LANES)([0] * LANES))
+
+    return _Lanes(value)(value), build
+
+
+@intrinsic
+def widen(typing: Any, lanes: Any) -> Any:
+    """Single precision to double."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fpext(args[0], context.get_value_type(signature.return_type))
+
+    return _Lanes(types.float64)(_Lanes(types.float32)), build
+
+
+@intrinsic
+def lane(typing: Any, lanes: Any, index: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.extract_element(*args)
+
+    return lanes.dtype(lanes, types.intp), build
+
+
+def _define(symbol: Any, instruction: str) -> None:
+    """Give an operator its lane-by-lane meaning."""
+
+    @intrinsic
+    def apply(typing: Any, left: Any, right: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return getattr(builder, instruction)(*args, flags=("contract",))
+
+        return left(left, right), build
+
+    @overload(symbol, strict=False)
+    def choose(left: Any, right: Any) -> Any:
+        if isinstance(left, _Lanes) and left == right:
+            return lambda left, right: apply(left, right)
+        return None
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")

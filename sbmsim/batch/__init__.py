@@ -1,0 +1,5 @@
+"""Many trials of one model at once."""
+
+from ._simulate import simulate
+
+__all__ = ["simulate"]

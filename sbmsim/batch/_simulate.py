@@ -1,0 +1,81 @@
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from .._base.checks import Array, mixture_weights, one_of, whole
+from .._base.random import Rng
+from ..metrics import ari, misclustering, overlap
+from ..mixing._rule import Rule, likelihood_rule, linear_rule
+from ..partition import ConvergenceWarning
+from ..planted import Model
+from ..theory._approximation import need_classes
+from ..theory._calibration import check_calibration
+from ..theory._ratios import model_vote_values
+from ..votes import Votes
+from . import _cpu
+
+Partitioner = Callable[[Votes, int, np.random.Generator], ArrayLike]
+
+
+def simulate(
+    model: Model,
+    method: str | Partitioner = "spectral",
+    trials: int = 100,
+    rng: Rng = None,
+    device: str = "cpu",
+    *,
+    weights: ArrayLike | None = None,
+    calibration: str | None = None,
+    jobs: int | None = None,
+) -> pd.DataFrame:
+    """Sample, partition and score `trials` times. A row a trial: overlap, misclustering, ari.
+
+    method: "spectral", "bp", or a function fn(votes, r, rng) that returns labels.
+    weights, calibration: the scores that "spectral" partitions, chosen as in `theory.ks_ratio`.
+        By default they are the best ones.
+    jobs: threads for the compiled methods, by default one a core. It never changes the result.
+
+    If some trials' iterations did not converge it warns, and `frame.attrs["unconverged"]` lists
+    their rows.
+    """
+    need_classes(model)
+    trials = whole("trials", trials)
+    one_of("device", device, ("cpu",))
+    if method != "spectral" and not (weights is None and calibration is None):
+        raise ValueError('weights and calibration apply only to method="spectral"')
+    if callable(method):
+        rows = _call(method, model, trials, rng)
+    else:
+        one_of("method", method, ("spectral", "bp"))
+        rule = _rule(model, method, weights, calibration)
+        jobs = None if jobs is None else whole("jobs", jobs)
+        rows = _cpu.run_trials(model, method, rule, trials, rng, jobs)
+    frame = pd.DataFrame(rows[:, :3], columns=["overlap", "misclustering", "ari"])
+    frame.attrs["unconverged"] = unconverged = np.flatnonzero(rows[:, 3] == 0).tolist()
+    if unconverged:
+        message = f"{method} did not converge in {len(unconverged)} of {trials} trials"
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return frame
+
+
+def _rule(model: Model, method: str, weights: ArrayLike | None, calibration: str | None) -> Rule:
+    if calibration is None:
+        calibration = "optimal" if weights is None else "center"
+    check_calibration(calibration, weights)
+    if calibration == "optimal":
+        return likelihood_rule(model.annotators, model.correlation, model.r * (method != "bp"))
+    w = mixture_weights(weights, len(model.annotators))
+    return linear_rule(*model_vote_values(model, calibration), w)
+
+
+def _call(method: Partitioner, model: Model, trials: int, rng: Rng) -> Array:
+    rows = []
+    # The method has a stream of its own: from the sampler's it could work out the truth.
+    for seeds in np.random.default_rng(rng).integers(2**63, size=(trials, 2)):
+        votes, truth = model.sample(seeds[0])
+        labels = method(votes, model.r, np.random.default_rng(seeds[1]))
+        rows.append([metric(labels, truth) for metric in (overlap, misclustering, ari)] + [1])
+    return np.array(rows)

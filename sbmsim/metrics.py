@@ -1,0 +1,195 @@
+"""How well labels match the truth. A label of −1 marks a rejected item.
+
+A rejected item earns 1/r, a guess's worth, in `overlap` and `misclustering`, and is a class of
+its own in the other metrics. r is the number of classes in the truth.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ._base.checks import Array
+from ._base.jit import kernel
+
+__all__ = ["ari", "misclustering", "nmi", "overlap", "pairwise_f1"]
+
+
+def misclustering(labels: ArrayLike, truth: ArrayLike) -> float:
+    """The share of items in the wrong class, under the best one-to-one matching of labels."""
+    return _misclustering(_table(labels, truth))
+
+
+def overlap(labels: ArrayLike, truth: ArrayLike) -> float:
+    """(accuracy − 1/r) / (1 − 1/r): 0 for a guess, 1 for the truth."""
+    table = _table(labels, truth)
+    if len(table.classes) < 2:
+        raise ValueError("overlap needs a truth with at least two classes")
+    return _overlap(_misclustering(table), len(table.classes))
+
+
+def ari(labels: ArrayLike, truth: ArrayLike) -> float:
+    """The adjusted Rand index: agreement on pairs, 0 by chance and 1 for the truth."""
+    return _ari(_table(labels, truth))
+
+
+def pairwise_f1(labels: ArrayLike, truth: ArrayLike) -> float:
+    """The F1 score of the pairs put together, against the pairs that belong together."""
+    table = _table(labels, truth)
+    linked = _pairs(table.classes) + _pairs(table.clusters)
+    return 2 * _pairs(table.count) / linked if linked else 1.0
+
+
+def nmi(labels: ArrayLike, truth: ArrayLike) -> float:
+    """Mutual information over the mean of the two entropies."""
+    table = _table(labels, truth)
+
+    def entropy(counts: Array, singletons: int) -> float:
+        shares = counts[counts > 0] / table.n
+        return float(singletons / table.n * math.log(table.n) - shares @ np.log(shares))
+
+    apart = entropy(table.classes, 0) + entropy(table.clusters, table.rejected)
+    return max(2 - 2 * entropy(table.count, table.rejected) / apart, 0.0) if apart else 1.0
+
+
+class _Table(NamedTuple):
+    """Contingency counts. Class c's nonzero cells are entries start[c] to start[c + 1]."""
+
+    start: Array
+    cluster: Array
+    count: Array
+    classes: Array  # sizes, with rejected items
+    clusters: Array  # sizes
+    rejected: int
+    n: int
+
+
+def _table(labels: Any, truth: Any) -> _Table:
+    labels, truth = np.asarray(labels), np.asarray(truth)
+    if labels.ndim != 1 or labels.shape != truth.shape or not len(truth):
+        raise ValueError(
+            "labels and truth must be non-empty, one-dimensional and of one length: "
+            f"got shapes {labels.shape} and {truth.shape}"
+        )
+    (found, clusters), (real, classes) = pd.factorize(labels), pd.factorize(truth)
+    for name, codes in (("labels", found), ("truth", real)):
+        if (codes < 0).any():
+            raise ValueError(f"NaN in {name}, at position {np.argmax(codes < 0)}")
+    found[labels == -1] = -1
+    return _tabulate(found.astype(np.int32), real.astype(np.int32), len(clusters), len(classes))
+
+
+@kernel
+def trial_scores(labels: Array, truth: Array, r: int) -> tuple[float, float, float]:
+    """Overlap, misclustering and ARI, for int32 labels and truth below r."""
+    table = _tabulate(labels, truth, r, r)
+    error = _misclustering(table)
+    return _overlap(error, r), error, _ari(table)
+
+
+@kernel
+def _tabulate(labels: Array, truth: Array, cluster_count: int, r: int) -> _Table:
+    n = len(truth)
+    classes, clusters = np.zeros(r, np.int64), np.zeros(cluster_count, np.int64)
+    head, link = np.zeros(r, np.int64), np.empty(n, np.int64)  # each class's items, from 1
+    rejected = 0
+    for i in range(n):
+        classes[truth[i]] += 1
+        if labels[i] < 0:
+            rejected += 1
+        else:
+            clusters[labels[i]] += 1
+            link[i], head[truth[i]] = head[truth[i]], i + 1
+    start, cell = np.zeros(r + 1, np.int64), np.zeros(cluster_count, np.int64)
+    most = min(n, r * cluster_count)
+    cluster, count = np.zeros(most, np.int64), np.zeros(most, np.int64)
+    used = 0
+    for c in range(r):
+        item = head[c]
+        while item:
+            label = labels[item - 1]
+            if cell[label] <= start[c]:
+                cluster[used] = label
+                used += 1
+                cell[label] = used
+            count[cell[label] - 1] += 1
+            item = link[item - 1]
+        start[c + 1] = used
+    return _Table(start, cluster, count, classes, clusters, rejected, n)
+
+
+@kernel
+def _pairs(sizes: Array) -> float:
+    total = 0.0
+    for size in sizes:
+        total += size * (size - 1) // 2
+    return total
+
+
+@kernel
+def _ari(table: _Table) -> float:
+    both, real, found = _pairs(table.count), _pairs(table.classes), _pairs(table.clusters)
+    if both == real and both == found:
+        return 1.0
+    chance = real * found / (table.n * (table.n - 1) / 2)
+    return (both - chance) / ((real + found) / 2 - chance)
+
+
+@kernel
+def _overlap(error: float, r: int) -> float:
+    return 1 - error * r / (r - 1)
+
+
+@kernel
+def _misclustering(table: _Table) -> float:
+    return (table.n - _best_matching(table) - table.rejected / len(table.classes)) / table.n
+
+
+@kernel
+def _best_matching(table: _Table) -> int:
+    """The most items that a one-to-one matching keeps: the Hungarian method on a sparse table.
+
+    Classes are matched one at a time along shortest augmenting paths. Column `real + c` stands
+    for leaving class c unmatched.
+    """
+    r, real = len(table.classes), len(table.clusters)
+    profit, price = np.zeros(r, np.int64), np.zeros(real + r, np.int64)
+    matched, owner = np.zeros(r, np.int64), np.zeros(real + r, np.int64)  # owners count from 1
+    distance, via = np.zeros(real + r, np.int64), np.zeros(real + r, np.int64)
+    seen, queue = np.zeros(real + r, np.int64), np.zeros(real + r, np.int64)
+    for root in range(r):
+        row, reached, settled, queued = root, 0, 0, 0
+        while row >= 0:
+            for e in range(table.start[row], table.start[row + 1] + 1):
+                unmatched = e == table.start[row + 1]
+                column = real + row if unmatched else table.cluster[e]
+                cost = reached + profit[row] + price[column] - (0 if unmatched else table.count[e])
+                if seen[column] <= root:
+                    seen[column], queue[queued] = root + 1, column
+                    queued += 1
+                elif cost >= distance[column]:
+                    continue
+                distance[column], via[column] = cost, row
+            best = settled
+            for k in range(settled + 1, queued):
+                gain = distance[queue[best]] - distance[queue[k]]
+                if gain > 0 or (gain == 0 and not owner[queue[k]]):
+                    best = k
+            column = queue[best]
+            queue[best], queue[settled] = queue[settled], column
+            settled += 1
+            reached, row = distance[column], owner[column] - 1
+        profit[root] -= reached
+        for k in range(settled - 1):
+            price[queue[k]] += reached - distance[queue[k]]
+            profit[owner[queue[k]] - 1] -= reached - distance[queue[k]]
+        while row != root:
+            row = via[column]
+            owner[column] = row + 1
+            matched[row], column = column, matched[row]
+    kept = 0
+    for c in range(r):
+        kept += profit[c] + price[matched[c]]
+    return kept

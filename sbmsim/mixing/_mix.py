@@ -1,0 +1,75 @@
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._base.checks import mixture_weights
+from ..planted import Annotator, Model
+from ..theory._approximation import need_classes
+from ..theory._calibration import check_calibration, vote_values
+from ..votes import Votes
+from ._rule import likelihood_rule, linear_rule, score_pairs
+from ._scores import Scores
+
+
+def mix(
+    votes: Votes,
+    weights: ArrayLike | None = None,
+    calibration: str = "center",
+    model: Model | None = None,
+) -> Scores:
+    """S = Σ w_k Cal(A_k), where A_k is annotator k's vote. An abstention adds nothing.
+
+    Weights follow `votes.annotators`, and None is uniform. The calibrations are:
+    "identity", A; "sign", 2A − 1; "center", A minus the annotator's mean vote; "llr", the vote's
+    log-likelihood ratio; and "optimal", (e^L − 1)/(e^L + r − 1) for the log-likelihood ratio L of
+    the pair's whole pattern, which takes no weights. The last two need `model`.
+    """
+    check_votes(votes)
+    check_calibration(calibration, weights)
+    chance = None
+    if calibration in ("llr", "optimal"):
+        if model is None:
+            raise ValueError(f"calibration {calibration!r} needs a model, true or estimated")
+        crowd = annotators_of(votes, model)
+        if calibration == "optimal":
+            rule = likelihood_rule(crowd, model.correlation, model.r)
+            return Scores(score_pairs(votes._listing, rule))
+        chance = np.array([(a.p, a.q) for a in crowd]).reshape(-1, 2)
+    count, n = len(votes.annotators), len(votes.items)
+    links_only = np.array([meaning == "no" for meaning in votes.unlisted.values()], dtype=bool)
+    mean = np.zeros(count)
+    if calibration == "center":
+        _, _, who, vote = votes._listing
+        answered = np.where(links_only, n * (n - 1) / 2, np.bincount(who, minlength=count))
+        mean = np.bincount(who[vote == 1], minlength=count) / np.maximum(answered, 1)
+    silent, gain = vote_values(calibration, links_only, mean, chance)
+    rule = linear_rule(silent, gain, mixture_weights(weights, count))
+    return Scores(score_pairs(votes._listing, rule))
+
+
+def check_votes(votes: object) -> None:
+    if not isinstance(votes, Votes):
+        raise TypeError(
+            f"expected Votes, not {type(votes).__name__}: Model.sample returns (votes, truth), "
+            "and Votes.from_frame reads a table"
+        )
+
+
+def annotators_of(votes: Votes, model: Model) -> list[Annotator]:
+    """The model's annotators in the votes' order. The votes decide what silence means.
+
+    An abstainer's rate is only made to differ from 1. An annotator whose 0-votes went unlisted
+    becomes the graph of its 1-votes.
+    """
+    need_classes(model)
+    known = dict(zip(model.names, model.annotators, strict=True))
+    crowd = []
+    for name, meaning in votes.unlisted.items():
+        if name not in known:
+            raise ValueError(
+                f"the model has no annotator named {name!r}, only {list(known)}: "
+                "annotators match by name"
+            )
+        a = known[name]
+        links = Annotator(a.rate * a.p, a.rate * a.q)
+        crowd.append(links if meaning == "no" else Annotator(a.p, a.q, rate=0.5))
+    return crowd

@@ -1,0 +1,104 @@
+"""A symmetric score for every pair, stored sparsely."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from .._base.checks import Array, fits_in_memory
+from .._base.jit import kernel
+
+
+class Pairs(NamedTuple):
+    """Listed pairs i < j, sorted. Item i's are entries start[i] to start[i + 1]."""
+
+    start: Array  # int64
+    other: Array  # int32: j
+    excess: Array  # float64: the pair's score minus `constant`
+    constant: float  # the score of every pair that is not listed
+
+
+class Scores:
+    """S = `matrix` + `constant` off the diagonal. Positive reads as "same". Made by `mix`."""
+
+    def __init__(self, pairs: Pairs) -> None:
+        self._pairs = pairs
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        n = len(self._pairs.start) - 1
+        return n, n
+
+    @property
+    def constant(self) -> float:
+        """The score of a pair that no annotator lists."""
+        return float(self._pairs.constant)
+
+    @property
+    def matrix(self) -> sparse.csr_array:
+        """The listed pairs' scores minus `constant`, as a symmetric sparse array."""
+        start, other, excess, _ = self._pairs
+        upper = sparse.csr_array((excess, other, start), shape=self.shape)
+        return upper + upper.T
+
+    def toarray(self) -> Array:
+        """S as a dense array, with a zero diagonal."""
+        n = self.shape[0]
+        fits_in_memory(8 * n * n, f"a dense matrix of {n:,} items", "use .matrix and .constant")
+        dense = self.matrix.toarray()
+        dense += self.constant
+        np.fill_diagonal(dense, 0)
+        return dense
+
+    def __repr__(self) -> str:
+        return (
+            f"<Scores: {len(self._pairs.other):,} listed pairs of {self.shape[0]:,} items; "
+            f"the rest score {self.constant:.3g}>"
+        )
+
+
+def as_pairs(scores: Any) -> Pairs:
+    """The pairs of Scores, or of any symmetric SciPy or NumPy matrix. The diagonal is ignored."""
+    if isinstance(scores, Scores):
+        return scores._pairs
+    given = scores if sparse.issparse(scores) else np.asarray(scores)
+    if given.dtype.kind not in "biuf":
+        raise TypeError(
+            "scores must be the result of mix(votes), or a matrix of real numbers, "
+            f"not {type(scores).__name__} of {given.dtype}"
+        )
+    if given.ndim != 2 or given.shape[0] != given.shape[1] or not given.shape[0]:
+        raise ValueError(f"scores must be a square matrix of one item or more, not {given.shape}")
+    matrix = sparse.csr_array(given.astype(float))
+    upper, lower = sparse.triu(matrix, 1, "csr"), sparse.triu(matrix.T, 1, "csr")
+    for half in (upper.tocoo(), lower.T.tocoo()):
+        for at in np.flatnonzero(~np.isfinite(half.data))[:1]:
+            value = "NaN" if np.isnan(half.data[at]) else "infinite"
+            raise ValueError(f"the score of pair ({half.row[at]}, {half.col[at]}) is {value}")
+    gap = abs(upper - lower).tocoo()
+    if gap.nnz and gap.max() > 1e-6 * abs(upper).max():
+        i, j = gap.row[gap.data.argmax()], gap.col[gap.data.argmax()]
+        raise ValueError(
+            f"scores must be symmetric, but ({i}, {j}) is {matrix[i, j]:g} "
+            f"and ({j}, {i}) is {matrix[j, i]:g}"
+        )
+    upper.sum_duplicates()
+    upper.eliminate_zeros()
+    n = given.shape[0]
+    # When every pair is listed the constant is a free choice, and the median leaves least over.
+    constant = float(np.median(upper.data)) if 0 < upper.nnz == n * (n - 1) // 2 else 0.0
+    start, other = upper.indptr.astype(np.int64), upper.indices.astype(np.int32)
+    return Pairs(start, other, upper.data - constant, constant)
+
+
+@kernel
+def voted_on(pairs: Pairs) -> Array:
+    """Which items are in a listed pair."""
+    voted = np.zeros(len(pairs.start) - 1, np.bool_)
+    for j in pairs.other:
+        voted[j] = True
+    for i in range(len(voted)):
+        voted[i] |= pairs.start[i + 1] > pairs.start[i]
+    return voted

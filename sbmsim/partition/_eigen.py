@@ -1,0 +1,267 @@
+"""Top eigenvectors of a sparse symmetric matrix plus a rank-one term, by Chebyshev filtering.
+
+A block of vectors is multiplied by a polynomial that is small on the bulk of the spectrum and
+grows fast above it, then resolved by Rayleigh–Ritz. The polynomial needs no inner products, and
+one pass over the matrix serves four vectors.
+
+The block is stored as [panel, item, slot, lane], flat over the last three. A panel holds four
+vectors. Its two slots are the current vectors and the next ones, side by side, so that a pair
+costs one cache line to read one and add to the other. Only pairs i < j are stored.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .._base.checks import Array
+from .._base.jit import kernel
+from .._base.lanes import LANES, lane, load, prefetch, spread, store, widen
+from .._base.random import uniform
+
+_ROW = 2 * LANES
+_AHEAD = 24  # pairs between a prefetch and its use
+_CACHED = 30_000  # items whose block stays near enough to need no prefetch
+_PASSES = 200
+_TOLERANCE = 0.05
+
+
+class Operator(NamedTuple):
+    """N = W + Wᵀ + strength × (u uᵀ − diag(u²)), with W strictly upper triangular.
+
+    It is scaled so that the bulk of its spectrum lies in about [−1, 1].
+    """
+
+    start: Array
+    other: Array
+    weight: Array  # float32
+    u: Array  # float32
+    strength: float
+
+
+@kernel
+def top_eigenpairs(operator: Operator, wanted: int, state: Array) -> tuple[Array, Array, bool]:
+    """The `wanted` greatest eigenvalues, falling; their vectors, as rows; and if they converged."""
+    n = len(operator.u)
+    panels = wanted // LANES + 1  # at least one spare vector, to measure the gap
+    width = panels * LANES
+    if n <= 4 * width:
+        return _dense_eigenpairs(operator, wanted)
+    block = np.zeros((panels, n * _ROW), np.float32)
+    for panel in range(panels):
+        for i in range(n):
+            for k in range(LANES):
+                block[panel, i * _ROW + k] = (uniform(state) - 0.5) * math.sqrt(12 / n)
+
+    spacing = n ** (-2 / 3)  # of the eigenvalues at the bulk's edge
+    low, high = -1 - spacing, 1 - 2 * spacing
+    degree, growth = int(8 * n ** (1 / 3)), 100.0
+    converged = False
+    for _ in range(_PASSES):
+        slot = _filter(operator, block, low, high, degree, growth)
+        values, residual = _rayleigh_ritz(operator, block, slot, wanted)
+        weakest, spare = values[wanted - 1], values[wanted]
+        # The spare vector may not have reached the edge yet, so the gap is taken with caution.
+        gap = max(weakest - max(spare, min(high, weakest)), 0.0)
+        target = max(_TOLERANCE * math.sqrt(gap), 0.25 * spacing)
+        if residual <= target and weakest >= high:
+            converged = True
+            break
+        if values[-1] < low:  # an outlier below the bulk has grown too
+            low = 1.1 * values[-1]
+        if weakest < high + spacing:
+            high -= max(1 - high, spacing)
+        high = max(high, min(values[-1], weakest - 0.5 * spacing), low + spacing)
+        rate = math.acosh(max((2 * weakest - high - low) / (high - low), 1 + spacing))
+        degree, growth = 2 + int(math.log(4 * max(residual / target, 1)) / rate), 1e4
+
+    vectors = np.empty((wanted, n), np.float32)
+    for k in range(wanted):
+        for i in range(n):
+            vectors[k, i] = block[k // LANES, i * _ROW + k % LANES]
+    return values[:wanted], vectors, converged
+
+
+@kernel
+def multiply(
+    operator: Operator, panel: Array, slot: int, along: Array, terms: tuple[float, float, float]
+) -> float:
+    """One step of a three-term recurrence, in place. Returns the greatest squared norm of y.
+
+    With x in `slot` and b in the other, and terms = (shift, scale, carry), it leaves
+    y = scale × (b + (N − shift) x) in the other slot and carry × x in `slot`.
+    `along` holds uᵀx on entry and uᵀy on return.
+    """
+    start, other, weight, u, strength = operator
+    n, here, there = len(u), slot * LANES, (1 - slot) * LANES
+    shift, scale, carry = terms
+    scales, carries = spread(np.float32(scale)), spread(np.float32(carry))
+    pull = load(along, 0) * spread(np.float32(strength))
+    dot = norm = spread(np.float32(0))
+    horizon = np.uint64(max(len(other) - _AHEAD, 0) if n > _CACHED else 0)
+    for i in range(n):
+        x = load(panel, i * _ROW + here)
+        y = load(panel, i * _ROW + there) + pull * spread(u[i])
+        y = y - x * spread(np.float32(shift) + np.float32(strength) * u[i] * u[i])
+        for e in range(np.uint64(start[i]), np.uint64(start[i + 1])):
+            if e < horizon:
+                prefetch(panel, other[e + np.uint64(_AHEAD)] * _ROW)
+            at, w = other[e] * _ROW, spread(weight[e])
+            y = y + w * load(panel, at + here)
+            store(panel, at + there, load(panel, at + there) + w * x)
+        y = y * scales
+        store(panel, i * _ROW + there, y)
+        store(panel, i * _ROW + here, x * carries)
+        dot, norm = dot + y * spread(u[i]), norm + y * y
+    store(along, 0, dot)
+    return max(lane(norm, 0), lane(norm, 1), lane(norm, 2), lane(norm, 3))
+
+
+@kernel
+def _prepare(u: Array, panel: Array, slot: int, along: Array) -> None:
+    """Ready a panel for `multiply`: clear the other slot, and put uᵀx in `along`."""
+    dot = zero = spread(np.float32(0))
+    for i in range(len(u)):
+        dot = dot + load(panel, i * _ROW + slot * LANES) * spread(u[i])
+        store(panel, i * _ROW + (1 - slot) * LANES, zero)
+    store(along, 0, dot)
+
+
+@kernel
+def _filter(
+    operator: Operator, block: Array, low: float, high: float, degree: int, growth: float
+) -> int:
+    """Apply the Chebyshev polynomial of [low, high] to slot 0, and return the result's slot.
+
+    It stops early once a vector has grown by `growth`: further on, single precision would lose
+    the weaker directions.
+    """
+    centre, radius = (high + low) / 2, (high - low) / 2
+    along = np.empty((len(block), LANES), np.float32)
+    slot = np.int64(0)
+    for panel in range(len(block)):
+        _prepare(operator.u, block[panel], slot, along[panel])
+    for step in range(degree):
+        terms, largest = (centre, (2 if step else 1) / radius, -radius / 2), 0.0
+        for panel in range(len(block)):
+            largest = max(largest, multiply(operator, block[panel], slot, along[panel], terms))
+        slot = 1 - slot
+        if largest > growth**2:
+            break
+    return slot
+
+
+@kernel
+def _rayleigh_ritz(operator: Operator, block: Array, slot: int, wanted: int) -> tuple[Array, float]:
+    """Leave the block's Ritz vectors in slot 0. Returns their values, and the worst residual."""
+    panels, n = len(block), len(operator.u)
+    width, here, there = panels * LANES, slot * LANES, (1 - slot) * LANES
+    along = np.empty(LANES, np.float32)
+    for panel in range(panels):
+        _prepare(operator.u, block[panel], slot, along)
+        multiply(operator, block[panel], slot, along, (0.0, 1.0, 1.0))
+    values, turn = _solve(_products(block, here, here), _products(block, here, there))
+
+    shifts, squares = np.empty(width, np.float32), np.zeros(width, np.float32)
+    for k in range(width):
+        shifts[k] = values[k]
+    turned = np.empty(width, np.float32)
+    for i in range(n):
+        for out in range(0, width, LANES):
+            x = y = spread(np.float32(0))
+            for panel in range(panels):
+                for k in range(LANES):
+                    column = load(turn, (panel * LANES + k) * width + out)
+                    x = x + column * spread(block[panel, i * _ROW + here + k])
+                    y = y + column * spread(block[panel, i * _ROW + there + k])
+            y = y - x * load(shifts, out)
+            store(turned, out, x)
+            store(squares, out, load(squares, out) + y * y)
+        for panel in range(panels):
+            store(block, (panel * n + i) * _ROW, load(turned, panel * LANES))
+    worst = 0.0
+    for k in range(wanted):
+        worst = max(worst, squares[k])
+    return values, math.sqrt(worst)
+
+
+@kernel
+def _products(block: Array, left: int, right: int) -> Array:
+    """All inner products between two slots, in double precision, given that they are symmetric."""
+    panels, length = block.shape
+    width = panels * LANES
+    result = np.empty((width, width))
+    for p in range(panels):
+        for q in range(p + 1):
+            a = b = c = d = spread(0.0)
+            for at in range(0, length, _ROW):
+                x = widen(load(block, p * length + at + left))
+                y = widen(load(block, q * length + at + right))
+                a, b = a + y * spread(lane(x, 0)), b + y * spread(lane(x, 1))
+                c, d = c + y * spread(lane(x, 2)), d + y * spread(lane(x, 3))
+            for k, sums in enumerate((a, b, c, d)):
+                for m in range(LANES):
+                    result[p * LANES + k, q * LANES + m] = lane(sums, m)
+                    result[q * LANES + m, p * LANES + k] = lane(sums, m)
+    return result
+
+
+@kernel
+def _solve(gram: Array, image: Array) -> tuple[Array, Array]:
+    """Solve image c = θ gram c. Returns θ, falling, and the c as columns."""
+    width = len(gram)
+    basis = np.zeros((width, width))  # rows, orthonormal under `gram`, by Cholesky's method
+    for k in range(width):
+        basis[k, k], length = 1.0, gram[k, k]
+        for m in range(k):
+            along = 0.0
+            for c in range(m + 1):
+                along += basis[m, c] * gram[k, c]
+            for c in range(m + 1):
+                basis[k, c] -= along * basis[m, c]
+            length -= along**2
+        for c in range(k + 1):
+            basis[k, c] /= math.sqrt(max(length, 1e-14 * gram[k, k], 1e-300))
+    rising, vectors = np.linalg.eigh(_times(_times(basis, image), basis))
+    values, turn = np.empty(width), np.zeros((width, width), np.float32)
+    for k in range(width):
+        values[k] = rising[width - 1 - k]
+        for c in range(width):
+            total = 0.0
+            for m in range(c, width):
+                total += basis[m, c] * vectors[m, width - 1 - k]
+            turn[c, k] = total
+    return values, turn
+
+
+@kernel
+def _times(left: Array, right: Array) -> Array:
+    """left × rightᵀ, for small square matrices."""
+    product = np.empty(left.shape)
+    for i in range(len(left)):
+        for j in range(len(left)):
+            total = 0.0
+            for k in range(len(left)):
+                total += left[i, k] * right[j, k]
+            product[i, j] = total
+    return product
+
+
+@kernel
+def _dense_eigenpairs(operator: Operator, wanted: int) -> tuple[Array, Array, bool]:
+    start, other, weight, u, strength = operator
+    n = len(u)
+    matrix = np.zeros((n, n))
+    for i in range(n):
+        for j in range(i):
+            matrix[i, j] += strength * u[i] * u[j]
+            matrix[j, i] = matrix[i, j]
+        for e in range(start[i], start[i + 1]):
+            matrix[other[e], i] = weight[e]
+    rising, columns = np.linalg.eigh(matrix)
+    values, vectors = np.empty(wanted), np.empty((wanted, n), np.float32)
+    for k in range(wanted):
+        values[k] = rising[n - 1 - k]
+        for i in range(n):
+            vectors[k, i] = columns[i, n - 1 - k]
+    return values, vectors, True

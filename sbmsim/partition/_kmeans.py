@@ -1,0 +1,155 @@
+"""From an embedding to labels, by k-means. Points are columns, so that loops run along items."""
+
+import math
+
+import numpy as np
+
+from .._base.checks import Array
+from .._base.jit import kernel
+from .._base.random import below, uniform
+
+_STARTS = 3
+_SAMPLE = 500  # points for each class, on which the starts compete
+_ROUNDS = 50
+_CHUNK = 2048  # points whose distances stay in the nearest cache
+
+
+@kernel
+def cluster(embedding: Array, voted: Array, r: int, state: Array) -> Array:
+    """Labels below r for the items that were voted on, and −1 for the rest."""
+    points = _squashed(embedding, voted)
+    size, count = points.shape
+    labels = np.empty(len(voted), np.int32)
+    found = np.zeros(count, np.int32)
+    if count:
+        sample = points
+        if count > _SAMPLE * r:
+            sample = np.empty((size, _SAMPLE * r), np.float32)
+            for m in range(_SAMPLE * r):
+                i = below(state, count)
+                for k in range(size):
+                    sample[k, m] = points[k, i]
+        best, least = np.zeros((r, size), np.float32), math.inf
+        for _ in range(_STARTS):
+            centres = _spread_centres(sample, r, state)
+            cost = _lloyd(sample, centres, found)
+            if cost < least:
+                best, least = centres, cost
+        _lloyd(points, best, found)
+    m = 0
+    for i in range(len(voted)):
+        labels[i] = found[m] if voted[i] else -1
+        m += voted[i]
+    return labels
+
+
+@kernel
+def _squashed(embedding: Array, voted: Array) -> Array:
+    """The voted items' points, with long ones drawn in: x / √(|x|² + the mean of |x|²).
+
+    Length mostly reflects an item's degree, and a few long points would otherwise win a cluster.
+    """
+    size, n = embedding.shape
+    length = np.zeros(n, np.float32)
+    for k in range(size):
+        for i in range(n):
+            length[i] += embedding[k, i] ** 2
+    total, count = 1e-30, 0
+    for i in range(n):
+        total += length[i]
+        count += voted[i]
+    points = np.empty((size, count), np.float32)
+    m = 0
+    for i in range(n):
+        if voted[i]:
+            scale = 1 / math.sqrt(length[i] + total / count)
+            for k in range(size):
+                points[k, m] = embedding[k, i] * scale
+            m += 1
+    return points
+
+
+@kernel
+def _distances(points: Array, first: int, centres: Array, c: int, out: Array) -> None:
+    """Squared distances to centre c, of the points from `first` on."""
+    count = np.uint64(min(len(out), points.shape[1] - first))
+    for i in range(count):
+        out[i] = 0
+    for k in range(len(points)):
+        centre = centres[c, k]
+        for i in range(count):
+            out[i] += (points[k, np.uint64(first) + i] - centre) ** 2
+
+
+@kernel
+def _spread_centres(points: Array, r: int, state: Array) -> Array:
+    """Greedy k-means++: each centre is the best of a few points drawn by squared distance."""
+    size, count = points.shape
+    centres = np.empty((r, size), np.float32)
+    nearest, trial = np.empty(count, np.float32), np.empty(count, np.float32)
+    kept = np.empty(count, np.float32)
+    for i in range(count):
+        nearest[i] = 1e3  # beyond any distance, so the first draw is uniform
+    total = 1e3 * count
+    for c in range(r):
+        least, chosen = math.inf, 0
+        for _ in range(2 + int(math.log(r)) if c else 1):
+            pick, left = 0, uniform(state) * total - nearest[0]
+            while left > 0 and pick < count - 1:
+                pick += 1
+                left -= nearest[pick]
+            for k in range(size):
+                centres[c, k] = points[k, pick]
+            _distances(points, np.int64(0), centres, c, trial)
+            cost = np.float32(0)
+            for i in range(count):
+                trial[i] = trial[i] if trial[i] < nearest[i] else nearest[i]
+                cost += trial[i]
+            if cost < least:
+                least, chosen, kept, trial = cost, pick, trial, kept
+        total, nearest, kept = least, kept, nearest
+        for k in range(size):
+            centres[c, k] = points[k, chosen]
+    return centres
+
+
+@kernel
+def _lloyd(points: Array, centres: Array, labels: Array) -> float:
+    """Improve `centres` in place, write the labels, and return the summed squared distance."""
+    (size, count), r = points.shape, len(centres)
+    chunk = min(count, _CHUNK)
+    distance, nearest = np.empty(chunk, np.float32), np.empty(chunk, np.float32)
+    choice = np.zeros(chunk, np.int32)
+    sums = np.zeros((r, size + 1))  # the last column counts the members
+    cost = 0.0
+    for round_ in range(_ROUNDS):
+        cost, moved = 0.0, 0
+        for first in range(0, count, chunk):
+            length = min(chunk, count - first)
+            for i in range(length):
+                nearest[i] = np.inf
+            for c in range(r):
+                _distances(points, first, centres, c, distance)
+                for i in range(length):
+                    closer = distance[i] < nearest[i]
+                    choice[i] = np.int32(c) if closer else choice[i]
+                    nearest[i] = distance[i] if closer else nearest[i]
+            for i in range(length):
+                cost += nearest[i]
+            for i in range(length):
+                old, new = labels[first + i], choice[i]
+                if old != new or not round_:
+                    moved += 1
+                    labels[first + i] = new
+                    for k in range(size + 1):
+                        value = points[k, first + i] if k < size else 1.0
+                        sums[new, k] += value
+                        if round_:
+                            sums[old, k] -= value
+        if moved * 1000 <= count:
+            break
+        for c in range(r):
+            if sums[c, size]:
+                for k in range(size):
+                    centres[c, k] = sums[c, k] / sums[c, size]
+    return cost

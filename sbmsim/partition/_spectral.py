@@ -1,0 +1,58 @@
+from typing import Any
+
+import numpy as np
+
+from .._base.checks import Array, class_count, fits_in_memory, whole
+from .._base.jit import kernel
+from .._base.random import Rng, streams
+from ..mixing._scores import Pairs, as_pairs, voted_on
+from ._bethe import bethe_operator
+from ._convergence import report
+from ._eigen import top_eigenpairs
+from ._kmeans import cluster
+
+
+def spectral(
+    scores: Any, r: int | None = None, rng: Rng = None, *, max_classes: int = 128
+) -> Array:
+    """Partition by the weighted Bethe Hessian, which works down to τ = 1 at bounded degree.
+
+    `scores` is the result of `mix`, or any symmetric matrix, with positive for "same". It is
+    centred here, and scores too large for the method are clipped. Without r, one class is added
+    for each eigenvalue outside the bulk, so scores that show no structure give a single class;
+    finding more than `max_classes` is an error.
+    """
+    pairs, state = as_pairs(scores), streams(rng)
+    n = len(pairs.start) - 1
+    r = _count_classes(pairs, whole("max_classes", max_classes), state) if r is None else r
+    r = class_count(r, n)
+    fits_in_memory(16 * n * r, f"{r:,} eigenvectors of {n:,} items", "ask for fewer classes")
+    labels, converged = spectral_labels(pairs, r, state)
+    report(converged, "the eigensolver")
+    return labels.astype(np.int64)
+
+
+@kernel
+def spectral_labels(pairs: Pairs, r: int, state: Array) -> tuple[Array, bool]:
+    operator, scale = bethe_operator(pairs)
+    _, vectors, converged = top_eigenpairs(operator, max(r - 1, 1), state)
+    for k in range(len(vectors)):
+        for i in range(len(scale)):
+            vectors[k, i] *= scale[i]
+    return cluster(vectors, voted_on(pairs), r, state), converged
+
+
+def _count_classes(pairs: Pairs, most: int, state: Array) -> int:
+    n = len(pairs.start) - 1
+    operator, _ = bethe_operator(pairs)
+    edge = 1 + min(n ** (-2 / 3), 0.05)  # about the 99th percentile of a Tracy–Widom edge
+    wanted = 3
+    while True:
+        wanted = min(wanted, most, n)
+        values, _, converged = top_eigenpairs(operator, wanted, state)
+        if values[-1] <= edge:
+            report(converged, "the eigensolver that counts classes")
+            return 1 + int(np.sum(values > edge))
+        if wanted == min(most, n):
+            raise ValueError(f"found more than {most} classes: give r, or raise max_classes")
+        wanted = 2 * wanted + 1

@@ -1,0 +1,162 @@
+"""Drawing classes and votes, in time that follows the votes.
+
+The sampler walks the pairs in order and jumps from one listed pair to the next with geometric
+gaps, in two interleaved streams: within classes and across. It then draws the pair's votes given
+that there is at least one. The order of the votes therefore says nothing about the classes.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .._base.checks import Array
+from .._base.jit import kernel
+from .._base.random import below, first_above, uniform
+from ..votes._listing import Listing
+from ._law import ACROSS, SAME, PairLaw
+
+_CERTAIN = 50.0  # stands for an infinite hazard: −log(uniform) never reaches it
+_NEVER = 2.0**62  # a gap longer than there are pairs
+
+
+class Plan(NamedTuple):
+    """A model, laid out for drawing. The tables are flat over (truth, state, annotator)."""
+
+    sizes: Array
+    annotators: int
+    votes: float  # expected in all
+    gap: Array  # [h]: the mean of the exponential whose floor is the gap between listed pairs
+    first: Array  # cumulative chance of the state and the first annotator to list, given any does
+    yes: Array  # chance that a listed vote is 1
+    last: Array  # chance that no later annotator lists the pair
+    hazard: Array  # −log of the chance that none up to this one does
+
+
+def plan(law: PairLaw, sizes: tuple[int, ...]) -> Plan:
+    listing = law.listing
+    with np.errstate(divide="ignore", over="ignore"):
+        step = np.minimum(-np.log1p(-listing), _CERTAIN)
+        hazard = np.cumsum(step, axis=-1)
+        first = np.cumsum((law.weight[..., None] * np.exp(step - hazard) * listing), axis=-1)
+        before = np.cumsum(first[..., -1], axis=-1) - first[..., -1]
+        first = (first + before[..., None]).reshape(2, -1)
+        any_vote = np.minimum(first[:, -1], 1.0)
+        gap = np.minimum(1 / np.abs(np.log1p(-any_vote)), 1e300)
+    n, within = sum(sizes), sum(size * (size - 1) // 2 for size in sizes)
+    pairs = np.array([within, n * (n - 1) // 2 - within], dtype=float)
+    return Plan(
+        sizes=np.array(sizes, dtype=np.int64),
+        annotators=listing.shape[-1],
+        votes=float(pairs @ law.mean(listing).sum(axis=-1)),
+        gap=gap,
+        first=(first / np.where(any_vote > 0, any_vote, 1)[:, None]).ravel(),
+        yes=(law.listed[..., 1] / np.where(listing > 0, listing, 1)).ravel(),
+        last=np.exp(hazard - hazard[..., -1:]).ravel(),
+        hazard=hazard.ravel(),
+    )
+
+
+@kernel
+def draw(plan: Plan, state: Array) -> tuple[Listing, Array]:
+    """The votes and the truth."""
+    truth = _shuffled_classes(plan.sizes, state)
+    start = np.empty(len(truth) + 1, np.int64)
+    room = int(plan.votes + 6 * math.sqrt(plan.votes * plan.annotators)) + 8 * plan.annotators
+    seed = state[0]
+    while True:
+        out = Listing(
+            start, np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room, np.int8)
+        )
+        used = _fill(plan, truth, out, state)
+        if used >= 0:
+            return Listing(start, out.other[:used], out.who[:used], out.vote[:used]), truth
+        room *= 2
+        state[0] = seed  # the same draws again, so that large samples are not thrown away
+
+
+@kernel
+def _shuffled_classes(sizes: Array, state: Array) -> Array:
+    n = 0
+    for size in sizes:
+        n += size
+    truth = np.empty(n, np.int32)
+    i = 0
+    for c in range(len(sizes)):
+        for _ in range(sizes[c]):
+            j = below(state, i + 1)
+            truth[i] = truth[j]
+            truth[j] = c
+            i += 1
+    return truth
+
+
+@kernel
+def _gap(mean: float, state: Array) -> int:
+    return int(min(-math.log(uniform(state)) * mean, _NEVER))
+
+
+@kernel
+def _fill(plan: Plan, truth: Array, out: Listing, state: Array) -> int:
+    """Write the votes and return their number, or −1 if `out` has no room for them."""
+    sizes, annotators, _, gap, first, yes, last, hazard = plan
+    start, other, who, vote = out
+    n, width = len(truth), len(first) // 2
+
+    # members[place[c]:end[c]] are the items of class c still ahead of the walk.
+    end, place = np.empty(len(sizes), np.int64), np.empty(len(sizes), np.int64)
+    total, majority = 0, -1
+    for c in range(len(sizes)):
+        total += sizes[c]
+        end[c] = place[c] = total
+        if 2 * sizes[c] > n + 1:
+            majority = c
+    # The stream across classes steps over all items and drops those of the same class. A class
+    # with most of the items would drop nearly all, so its stream steps over `outsiders` instead.
+    members, outsiders = np.empty(n, np.int32), np.empty(n, np.int32)
+    outside = n
+    for i in range(n - 1, -1, -1):
+        place[truth[i]] -= 1
+        members[place[truth[i]]] = i
+        if majority >= 0 and truth[i] != majority:
+            outside -= 1
+            outsiders[outside] = i
+
+    used = 0
+    skip_in, skip_out = _gap(gap[SAME], state), _gap(gap[ACROSS], state)
+    for i in range(n):
+        start[i] = used
+        c = truth[i]
+        place[c] += 1
+        outside += c != majority
+        at_in, end_in = place[c] + skip_in, end[c]
+        at_out = (outside if c == majority else i + 1) + skip_out
+        while at_in < end_in or at_out < n:
+            j_in = members[at_in] if at_in < end_in else n
+            j_out = outsiders[at_out] if c == majority and at_out < n else at_out
+            h = SAME if j_in < j_out else ACROSS
+            j = min(j_in, j_out)
+            step = 1 + _gap(gap[h], state)
+            at_in += step * (1 - h)
+            at_out += step * h
+            if h == ACROSS and truth[j] == c:
+                continue
+            if used + annotators > len(other):
+                return -1
+            entry, base = h * width, h * width
+            if width > 1:
+                entry = first_above(first, entry, entry + width, uniform(state))
+                if width > annotators:
+                    base = entry - entry % annotators
+            while True:
+                other[used], who[used] = j, entry - base
+                vote[used] = 1 if yes[entry] == 1 else uniform(state) < yes[entry]
+                used += 1
+                u = uniform(state) if annotators > 1 else 0.0
+                if u <= last[entry]:
+                    break
+                reach = hazard[entry] - math.log(u)
+                entry = first_above(hazard, entry + 1, base + annotators, reach)
+        skip_in, skip_out = at_in - end_in, at_out - n
+    start[n] = used
+    return used

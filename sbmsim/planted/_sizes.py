@@ -1,0 +1,49 @@
+"""Class sizes."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .._base.checks import Array, class_count, whole
+from .._base.random import Rng
+
+
+def zipf_sizes(n: int, r: int, exponent: float = 1.0) -> tuple[int, ...]:
+    """Sizes of r classes of n items, the c-th in proportion to 1 / c**exponent."""
+    if not 0 <= exponent < math.inf:
+        raise ValueError(f"exponent must be a finite number of at least 0, not {exponent!r}")
+    n = whole("n", n)
+    return _apportion(n, np.arange(1.0, class_count(r, n) + 1) ** -exponent)
+
+
+def dirichlet_sizes(n: int, r: int, concentration: float = 1.0, rng: Rng = None) -> tuple[int, ...]:
+    """Sizes of r classes of n items, with shares drawn from a symmetric Dirichlet law."""
+    if not 0 < concentration < math.inf:
+        raise ValueError(f"concentration must be a finite number above 0, not {concentration!r}")
+    n = whole("n", n)
+    return _apportion(n, np.random.default_rng(rng).dirichlet([concentration] * class_count(r, n)))
+
+
+def checked_sizes(sizes: Any, n: int, r: int) -> tuple[int, ...]:
+    """Counts that sum to n, from None (equal), such counts, or shares that sum to 1."""
+    if sizes is None:
+        return _apportion(n, np.ones(r))
+    given = np.asarray(sizes)
+    if given.shape != (r,) or given.dtype.kind not in "iuf" or not (given > 0).all():
+        raise ValueError(f"sizes must be r = {r} positive numbers, not {sizes!r}")
+    if given.sum() == n and (given % 1 == 0).all():
+        return tuple(int(size) for size in given)
+    if math.isclose(given.sum(), 1, rel_tol=1e-6):
+        return _apportion(n, given)
+    raise ValueError(f"sizes must be counts that sum to n = {n} or shares that sum to 1: {sizes!r}")
+
+
+def _apportion(n: int, shares: Array) -> tuple[int, ...]:
+    """Round by largest remainder, leaving no class empty."""
+    ideal = n * shares / shares.sum()
+    sizes = np.maximum(ideal.astype(np.int64), 1)
+    while sizes.sum() > n:
+        sizes[np.argmax(np.where(sizes > 1, sizes - ideal, -np.inf))] -= 1
+    sizes[np.argsort(sizes - ideal, kind="stable")[: n - sizes.sum()]] += 1
+    return tuple(sizes.tolist())

@@ -1,0 +1,88 @@
+"""The error at finite n of an item whose neighbours' classes are known."""
+
+import math
+
+import numpy as np
+
+from .._base.checks import Array
+from ..planted import Model
+from ._approximation import Approximation, for_equal_classes
+from ._patterns import Patterns, evaluate, patterns_of
+
+_POINTS = 2**17  # of the lattice that holds a class's total
+_SPREADS = 20  # standard deviations that the lattice covers on each side
+
+
+def oracle_error(model: Model) -> float:
+    """g: the chance of misplacing an item when an oracle reveals every other item's class.
+
+    The item joins the class whose listed votes with it have the greatest summed log-likelihood
+    ratio, and ties are split evenly. For one graph and r = 2 that is
+    P(Bin(n/2 − 1, p) < Bin(n/2, q)) + ½ P(tie). The chance of exact recovery is about exp(−n g).
+    """
+    size = round(model.n / model.r)
+    value = evaluate(model, lambda patterns: _error(patterns, size, model.r, 1))
+    patterns = patterns_of(model)[0]
+    if not isinstance(value, Approximation) and not _lattice(patterns, size)[1]:
+        error = abs(value - _error(patterns, size, model.r, 2))
+        value = Approximation(value, error, "log-likelihood ratios were rounded to a lattice")
+    elif model.n % model.r:
+        value = Approximation(value, reason="class sizes were rounded to n/r")
+    return for_equal_classes(value, model)
+
+
+def _evidence(patterns: Patterns) -> tuple[Array, Array, Array]:
+    """P, Q and L − L(unlisted), of the patterns that rule out neither truth."""
+    ratio = patterns.log_ratio()
+    open_ = (patterns.same > 0) & (patterns.across > 0)
+    return patterns.same[open_], patterns.across[open_], ratio[open_] - (ratio[0] if open_[0] else 0)
+
+
+def _lattice(patterns: Patterns, size: int) -> tuple[float, bool]:
+    """The lattice's step, and whether every value lies on it."""
+    same, across, value = _evidence(patterns)
+    if not (np.abs(value) > 1e-12).any():
+        return 1.0, True
+    tilted = np.sqrt(same * across) / np.sqrt(same * across).sum()
+    spread = math.sqrt(size * (tilted @ (value - tilted @ value) ** 2))
+    finest = 2 * _SPREADS * (spread + np.abs(value).max()) / _POINTS
+    unit = np.abs(value[np.abs(value) > 1e-12]).min()
+    if unit >= finest and np.allclose(value / unit, np.round(value / unit), rtol=0, atol=1e-6):
+        return unit, True
+    return finest, False
+
+
+def _error(patterns: Patterns, size: int, r: int, coarser: int) -> float:
+    same, across, value = _evidence(patterns)
+    if not len(value):
+        return 0.0
+    step = _lattice(patterns, size)[0] * coarser
+    site = np.round(value / step).astype(np.int64)
+    own, rival = (
+        _tilted_sum(law, site, count, tilt * step)
+        for law, count, tilt in ((same, size - 1, -0.5), (across, size, 0.5))
+    )
+    # Where the two totals meet, the tilted laws are near their peaks and accurate. Far from
+    # there rounding noise is blown up, but only in one factor and no faster than the other falls.
+    tilted = np.sqrt(same * across)
+    total = round(size * (tilted @ site) / tilted.sum()) + np.arange(-_POINTS // 2, _POINTS // 2)
+    log_own = own[total % _POINTS] + 0.5 * step * total
+    log_tie = rival[total % _POINTS] - 0.5 * step * total
+    log_above = np.append(np.logaddexp.accumulate(log_tie[::-1])[-2::-1], -np.inf)
+    above = np.exp(np.minimum(log_above, 0))
+    tie = np.minimum(np.exp(np.minimum(log_tie, 0)), 1 - above)
+    # Splitting ties evenly is the same as beating each rival with a uniform share of its tie.
+    share, weight = np.polynomial.legendre.leggauss(min(r // 2 + 1, 32))
+    with np.errstate(divide="ignore"):
+        beaten = np.minimum(above + tie * (share[:, None] + 1) / 2, 1)
+        lose = weight / 2 @ -np.expm1((r - 1) * np.log1p(-beaten))
+        return min(float(np.exp(log_own + np.log(lose)).sum()), 1 - 1 / r)
+
+
+def _tilted_sum(law: Array, site: Array, count: int, tilt: float) -> Array:
+    """log(P(the sum of `count` draws is t) × exp(tilt × t)), at t modulo the lattice's length."""
+    weight = law * np.exp(tilt * site)
+    one = np.bincount(site % _POINTS, weight / weight.sum(), _POINTS)
+    many = np.fft.irfft(np.fft.rfft(one) ** count)
+    with np.errstate(divide="ignore"):
+        return np.log(np.maximum(many, 0)) + count * math.log(weight.sum())

@@ -1,0 +1,29 @@
+"""Pairs i < j in flat arrays, row by row: the one layout that every kernel reads."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._base.checks import Array
+
+
+class Listing(NamedTuple):
+    """Listed votes, sorted by i, then j, then annotator.
+
+    Item i's votes with later items are entries start[i] to start[i + 1] of the other arrays.
+    """
+
+    start: Array  # int64
+    other: Array  # int32: j
+    who: Array  # int32: the annotator
+    vote: Array  # int8: 1 or 0
+
+
+def row_starts(rows: Array, n: int) -> Array:
+    """Where each of n rows starts, once the entries are sorted by row."""
+    return np.concatenate(([0], np.cumsum(np.bincount(rows, minlength=n)))).astype(np.int64)
+
+
+def rows_of(start: Array) -> Array:
+    """The row of each entry."""
+    return np.repeat(np.arange(len(start) - 1, dtype=np.int32), np.diff(start))

@@ -1,0 +1,83 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ._frame import parse
+from ._listing import Listing, rows_of
+
+if TYPE_CHECKING:
+    from ._frame import Unlisted
+
+
+class Votes:
+    """What K annotators said about pairs of n items. It never holds the truth.
+
+    Make one with `Model.sample` or `Votes.from_frame`. Only listed votes take memory, and
+    `len(votes)` counts them.
+    """
+
+    def __init__(
+        self,
+        listing: Listing,
+        items: pd.Index,
+        annotators: tuple[Any, ...],
+        silence: tuple[str, ...],
+    ) -> None:
+        self._listing = listing
+        self._items = items
+        self._annotators = annotators
+        self._silence = silence
+
+    @property
+    def items(self) -> pd.Index:
+        """The items' ids. Every label array follows this order."""
+        return self._items
+
+    @property
+    def annotators(self) -> tuple[Any, ...]:
+        """The annotators' names. Weights follow this order."""
+        return self._annotators
+
+    @property
+    def unlisted(self) -> dict[Any, str]:
+        """What each annotator means by not listing a pair: "abstain" or "no"."""
+        return dict(zip(self._annotators, self._silence, strict=True))
+
+    @classmethod
+    def from_frame(
+        cls, df: pd.DataFrame, items: Sequence[Any] | None = None, unlisted: Unlisted = None
+    ) -> Votes:
+        """Read a table with columns i, j, annotator, vote (1 for same, 0 for different).
+
+        `items` fixes the order, and may add items with no votes; by default the ids are sorted.
+        `unlisted` is "abstain" or "no", for all annotators or as a dict by name. By default an
+        annotator with only 1-votes means "no", unless it has so few that it could be a member of
+        a crowd that also votes 0.
+        """
+        return cls(*parse(df, items, unlisted))
+
+    def to_frame(self) -> pd.DataFrame:
+        """The listed votes, annotator by annotator, in columns i, j, annotator, vote."""
+        start, other, who, vote = self._listing
+        order = np.argsort(who, kind="stable")
+        return pd.DataFrame(
+            {
+                "i": self._items.take(rows_of(start)[order]),
+                "j": self._items.take(other[order]),
+                "annotator": pd.Index(self._annotators, tupleize_cols=False).take(who[order]),
+                "vote": vote[order].astype(np.int64),
+            }
+        )
+
+    def __len__(self) -> int:
+        return len(self._listing.vote)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Votes: {len(self):,} listed, by {len(self._annotators):,} annotators "
+            f"on {len(self._items):,} items>"
+        )
