@@ -1,12 +1,13 @@
 """Simulate noisy annotators who vote on pairs of items, and test what can be recovered."""
 
-from . import theory
+from . import plot, sweep, theory
 from ._base.version import __version__
 from .batch import simulate
 from .metrics import ari, misclustering, nmi, overlap, pairwise_f1
 from .mixing import Scores, mix
 from .partition import ConvergenceWarning, adjacency_spectral, belief_propagation, spectral
-from .planted import Annotator, Model, dirichlet_sizes, zipf_sizes
+from .planted import Annotator, Model, dirichlet_sizes, graph_model, zipf_sizes
+from .sweep import Study
 from .votes import Votes
 
 __all__ = [
@@ -14,19 +15,23 @@ __all__ = [
     "ConvergenceWarning",
     "Model",
     "Scores",
+    "Study",
     "Votes",
     "__version__",
     "adjacency_spectral",
     "ari",
     "belief_propagation",
     "dirichlet_sizes",
+    "graph_model",
     "misclustering",
     "mix",
     "nmi",
     "overlap",
     "pairwise_f1",
+    "plot",
     "simulate",
     "spectral",
+    "sweep",
     "theory",
     "zipf_sizes",
 ]

@@ -63,7 +63,9 @@ def _spectral_trials(plan: Plan, rule: Rule, states: Array, out: Array) -> None:
 
 
 @kernel
-def _bp_trials(plan: Plan, rule: Rule, prior: Array, sweeps: int, states: Array, out: Array) -> None:
+def _bp_trials(
+    plan: Plan, rule: Rule, prior: Array, sweeps: int, states: Array, out: Array
+) -> None:
     r, state = len(plan.sizes), np.empty(1, np.uint64)
     for t in range(len(states)):
         state[0] = states[t]

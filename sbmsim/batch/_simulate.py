@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from .._base.checks import Array, mixture_weights, one_of, whole
 from .._base.random import Rng
 from ..metrics import ari, misclustering, overlap
-from ..mixing._rule import Rule, likelihood_rule, linear_rule
+from ..mixing._rule import Rule, optimal_rule, linear_rule
 from ..partition import ConvergenceWarning
 from ..planted import Model
 from ..theory._approximation import need_classes
@@ -50,23 +50,25 @@ def simulate(
         rows = _call(method, model, trials, rng)
     else:
         one_of("method", method, ("spectral", "bp"))
-        rule = _rule(model, method, weights, calibration)
+        rule = _rule(model, weights, calibration)
         jobs = None if jobs is None else whole("jobs", jobs)
         rows = _cpu.run_trials(model, method, rule, trials, rng, jobs)
     frame = pd.DataFrame(rows[:, :3], columns=["overlap", "misclustering", "ari"])
     frame.attrs["unconverged"] = unconverged = np.flatnonzero(rows[:, 3] == 0).tolist()
     if unconverged:
-        message = f"{method} did not converge in {len(unconverged)} of {trials} trials"
+        message = f"{method} did not converge" + f" in {len(unconverged)} of {trials} trials" * (
+            trials > 1
+        )
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return frame
 
 
-def _rule(model: Model, method: str, weights: ArrayLike | None, calibration: str | None) -> Rule:
+def _rule(model: Model, weights: ArrayLike | None, calibration: str | None) -> Rule:
     if calibration is None:
         calibration = "optimal" if weights is None else "center"
     check_calibration(calibration, weights)
     if calibration == "optimal":
-        return likelihood_rule(model.annotators, model.correlation, model.r * (method != "bp"))
+        return optimal_rule(model.annotators, model.correlation, model.r)
     w = mixture_weights(weights, len(model.annotators))
     return linear_rule(*model_vote_values(model, calibration), w)
 

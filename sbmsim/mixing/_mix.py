@@ -6,7 +6,7 @@ from ..planted import Annotator, Model
 from ..theory._approximation import need_classes
 from ..theory._calibration import check_calibration, vote_values
 from ..votes import Votes
-from ._rule import likelihood_rule, linear_rule, score_pairs
+from ._rule import optimal_rule, linear_rule, score_pairs
 from ._scores import Scores
 
 
@@ -31,7 +31,7 @@ def mix(
             raise ValueError(f"calibration {calibration!r} needs a model, true or estimated")
         crowd = annotators_of(votes, model)
         if calibration == "optimal":
-            rule = likelihood_rule(crowd, model.correlation, model.r)
+            rule = optimal_rule(crowd, model.correlation, model.r)
             return Scores(score_pairs(votes._listing, rule))
         chance = np.array([(a.p, a.q) for a in crowd]).reshape(-1, 2)
     count, n = len(votes.annotators), len(votes.items)

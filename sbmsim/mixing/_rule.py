@@ -33,8 +33,8 @@ def linear_rule(silent: Array, gain: Array, weights: Array) -> Rule:
     return Rule(np.array([[math.fsum(weights * silent)], [0.0]]), table, 0)
 
 
-def likelihood_rule(annotators: Sequence[Annotator], correlation: float, classes: int) -> Rule:
-    """The log-likelihood ratio of the whole pattern, or with `classes` the best score."""
+def optimal_rule(annotators: Sequence[Annotator], correlation: float, classes: int) -> Rule:
+    """The best score of the whole pattern."""
     # Who is shown a pair does not depend on its truth, so rates cancel: any in (0, 1) will do.
     crowd = [Annotator(a.p, a.q, 1.0 if a.rate == 1 else 0.5) for a in annotators]
     law = pair_law(crowd, correlation, shared_pairs=False)

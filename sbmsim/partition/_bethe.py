@@ -20,8 +20,8 @@ CLIPS = 60
 
 
 @kernel
-def bethe_operator(pairs: Pairs) -> tuple[Operator, Array]:
-    """N, and D^(−1/2), which turns its eigenvectors into an embedding."""
+def bethe_operator(pairs: Pairs) -> Operator:
+    """N. Its vector u is D^(−1/2), which also turns N's eigenvectors into an embedding."""
     start, other, excess, _ = pairs
     n = len(start) - 1
     top, least = 0.0, math.inf
@@ -31,7 +31,7 @@ def bethe_operator(pairs: Pairs) -> tuple[Operator, Array]:
     # A score past x would dominate its two items. Clipping lowers x too, hence the loop.
     # Scores are measured in units of the clipping level, so their own scale never matters.
     level = top if top else 1.0
-    sums = np.empty((n, 2), np.float32)
+    sums = np.empty(n, np.float32)
     for attempt in range(CLIPS):
         mean, x, reach = _bulk(pairs, level, sums)
         if reach <= (HEADROOM + 0.01) * x or level <= least or attempt == CLIPS - 1:
@@ -39,35 +39,25 @@ def bethe_operator(pairs: Pairs) -> tuple[Operator, Array]:
         level = max(level * max(HEADROOM * x / reach, 0.25), least)
     x = max(x, reach / HEADROOM, 1e-6)
 
-    # Unlisted pairs all score −mean. They enter as a rank-one term, shared out among the items
-    # by their summed |scores|, so that a difference in degree is not taken for a class.
+    # Unlisted pairs all score −mean, so they enter as a rank-one term.
     idle_w, idle_d = -x * mean / (x**2 - mean**2), mean**2 / (x**2 - mean**2)
     weight = np.empty(len(other), np.float32)
-    for e in range(len(other)):
-        s = min(max(excess[e] / level, -1.0), 1.0) - mean
-        weight[e] = x * s / (x**2 - s**2) - idle_w
     for i in range(n):
-        sums[i, 0] = sums[i, 1] = 0
-    total = 1e-30
+        sums[i] = 0
     for i in range(n):
-        diagonal = size = 0.0
+        diagonal = 1 + (n - 1) * idle_d + sums[i]
         for e in range(np.uint64(start[i]), np.uint64(start[i + 1])):
-            clipped = min(max(excess[e] * (1 / level), -1.0), 1.0)
-            term = (weight[e] + idle_w) * (clipped - mean) * (1 / x) - idle_d
-            diagonal, size = diagonal + term, size + abs(clipped)
-            sums[np.uint32(other[e]), 0] += term
-            sums[np.uint32(other[e]), 1] += abs(clipped)
-        sums[i, 0] += diagonal
-        sums[i, 1] += size
-        total += sums[i, 1]
-    scale, u = np.empty(n, np.float32), np.empty(n, np.float32)
-    for i in range(n):
-        scale[i] = 1 / math.sqrt(1 + (n - 1) * idle_d + sums[i, 0])
-        u[i] = scale[i] * sums[i, 1] * (n / total)
+            s = min(max(excess[e] * (1 / level), -1.0), 1.0) - mean
+            ratio = s / (x**2 - s**2)
+            weight[e] = x * ratio - idle_w
+            diagonal += s * ratio - idle_d
+            sums[np.uint32(other[e])] += s * ratio - idle_d
+        sums[i] = 1 / math.sqrt(diagonal)
+    scale = sums
     for i in range(n):
         for e in range(np.uint64(start[i]), np.uint64(start[i + 1])):
             weight[e] *= scale[i] * scale[np.uint32(other[e])]
-    return Operator(start, other, weight, u, idle_w), scale
+    return Operator(start, other, weight, scale, idle_w)
 
 
 @kernel
@@ -85,15 +75,15 @@ def _bulk(pairs: Pairs, level: float, sums: Array) -> tuple[float, float, float]
         mean += min(max(value / level, -1.0), 1.0)
     mean /= max(n * (n - 1) / 2, 1.0)
     for i in range(n):
-        sums[i, 0] = 0
+        sums[i] = 0
     first = second = 0.0
     fourth, reach = unlisted * mean**4, mean**2 if unlisted else 0.0
     for i in range(n):
-        degree = (n - 1) * mean**2 + sums[i, 0]
+        degree = (n - 1) * mean**2 + sums[i]
         for e in range(np.uint64(start[i]), np.uint64(start[i + 1])):
             square = (min(max(excess[e] * (1 / level), -1.0), 1.0) - mean) ** 2
             degree += square - mean**2
-            sums[np.uint32(other[e]), 0] += square - mean**2
+            sums[np.uint32(other[e])] += square - mean**2
             fourth, reach = fourth + square**2, max(reach, square)
         first, second = first + degree, second + degree**2
     x = math.sqrt(max(second - 2 * fourth, 0.0) / first) if first > 0 else 0.0

@@ -12,19 +12,21 @@ import numpy as np
 
 from .._base.checks import Array, fits_in_memory, whole
 from .._base.jit import kernel
-from .._base.random import Rng, streams, uniform
+from .._base.random import Rng, streams
 from ..mixing._mix import annotators_of, check_votes
-from ..mixing._rule import likelihood_rule, score_pairs
-from ..mixing._scores import Pairs, voted_on
+from ..mixing._rule import optimal_rule, score_pairs
+from ..mixing._scores import Pairs
 from ..planted import Model
 from ..planted._model import sizes_of
 from ..votes import Votes
 from ._convergence import report
+from ._spectral import spectral_labels
 
 SWEEPS = 1000
 DENSE = 1 / 16  # the share of pairs listed, past which the rest are listed too
-MAX_COUPLING = 12.0  # certainty is softened to this |L|, so that clashing messages stay finite
+MAX_ODDS = 1e5  # certainty is softened to this e^|L|, so that clashing messages stay finite
 TOLERANCE = 2e-3  # on a sweep's change in the beliefs, relative to their distance from the prior
+TRUST = 0.5  # the share of a starting belief that the spectral label gets
 FADED = 1e-4  # the distance from the prior below which beliefs count as uninformative
 
 
@@ -33,12 +35,12 @@ def belief_propagation(
 ) -> Array:
     """Give each item its most probable class under `model`: the Bayes reference.
 
-    It starts from random beliefs and reads r, the class shares, the correlation and each
-    annotator's p and q from the model. If it has not settled after `max_sweeps` it warns, as it
-    often must close to τ = 1.
+    It reads r, the class shares, the correlation and each annotator's p and q from the model. It
+    starts from the spectral partition, since from random beliefs it merges classes when there
+    are many. If it has not settled after `max_sweeps` it warns, as it often must close to τ = 1.
     """
     check_votes(votes)
-    rule = likelihood_rule(annotators_of(votes, model), model.correlation, 0)
+    rule = optimal_rule(annotators_of(votes, model), model.correlation, model.r)
     pairs = score_pairs(votes._listing, rule)
     listed = message_pairs(len(votes.items), len(pairs.other), pairs.constant)
     fits_in_memory(listed * (24 + 8 * model.r), "belief propagation's messages", "use spectral")
@@ -64,17 +66,17 @@ def message_pairs(n: int, listed: int, constant: float) -> int:
 
 @kernel
 def bp_labels(pairs: Pairs, prior: Array, sweeps: int, state: Array) -> tuple[Array, bool]:
+    """Labels from the best scores, and whether the beliefs settled."""
     n, r = len(pairs.start) - 1, len(prior)
-    start, reverse, rise, field = _neighbourhoods(pairs)
+    labels, _ = spectral_labels(pairs, r, state)
+    _match_sizes(labels, prior)
+    start, reverse, rise, field = _neighbourhoods(pairs, r)
     # incoming[e] is the factor 1 + (e^L − 1) η that a neighbour with belief η puts on each class.
     beliefs, incoming = np.empty((n, r)), np.empty((len(rise), r), np.float32)
     for i in range(n):
-        total = 0.0
+        trust = TRUST if labels[i] >= 0 else 0.0
         for c in range(r):
-            beliefs[i, c] = prior[c] * (1 + 0.1 * (uniform(state) - 0.5))
-            total += beliefs[i, c]
-        for c in range(r):
-            beliefs[i, c] /= total
+            beliefs[i, c] = (1 - trust) * prior[c] + trust * (c == labels[i])
             for e in range(start[i], start[i + 1]):
                 incoming[reverse[e], c] = 1 + rise[e] * beliefs[i, c]
     converged = False
@@ -83,22 +85,49 @@ def bp_labels(pairs: Pairs, prior: Array, sweeps: int, state: Array) -> tuple[Ar
         if change <= TOLERANCE * distance or distance < FADED:
             converged = True
             break
-    voted, labels = voted_on(pairs), np.zeros(n, np.int32)
     for i in range(n):
         for c in range(r):
-            if beliefs[i, c] > beliefs[i, labels[i]]:
+            if labels[i] >= 0 and beliefs[i, c] > beliefs[i, labels[i]]:
                 labels[i] = c
-        if not voted[i]:
-            labels[i] = -1
     return labels, converged
 
 
 @kernel
-def _neighbourhoods(pairs: Pairs) -> tuple[Array, Array, Array, float]:
-    """Each pair from both ends: where an item's start, the other end's place, e^L − 1; and L₀."""
+def _match_sizes(labels: Array, prior: Array) -> None:
+    """Rename the clusters so that the k-th largest is the class with the k-th largest prior."""
+    r = len(prior)
+    sizes, by_rank = np.zeros(r), np.zeros(r, np.int32)
+    for label in labels:
+        sizes[label] += label >= 0
+    for c in range(r):
+        by_rank[_rank(prior, c)] = c
+    names = np.zeros(r, np.int32)
+    for c in range(r):
+        names[c] = by_rank[_rank(sizes, c)]
+    for i in range(len(labels)):
+        labels[i] = names[labels[i]] if labels[i] >= 0 else -1
+
+
+@kernel
+def _rank(values: Array, c: int) -> int:
+    rank = 0
+    for other in range(len(values)):
+        rank += values[other] > values[c] or (values[other] == values[c] and other < c)
+    return rank
+
+
+@kernel
+def _odds(score: float, r: int) -> float:
+    """e^L, from the best score (e^L − 1)/(e^L + r − 1)."""
+    return min(max((1 + (r - 1) * score) / max(1 - score, 1e-300), 1 / MAX_ODDS), MAX_ODDS)
+
+
+@kernel
+def _neighbourhoods(pairs: Pairs, r: int) -> tuple[Array, Array, Array, float]:
+    """Each pair from both ends: where an item's start, the other end's place, e^(L − L₀) − 1; L₀."""
     n, listed = len(pairs.start) - 1, len(pairs.other)
     count = message_pairs(n, listed, pairs.constant)
-    field = 0.0 if count == n * (n - 1) // 2 else min(max(pairs.constant, -1.0), 1.0)
+    idle = 1.0 if count == n * (n - 1) // 2 else min(max(_odds(pairs.constant, r), 0.5), 2.0)
     place = np.zeros(n + 1, np.int64)
     for j in pairs.other:
         place[j + 1] += 1
@@ -111,15 +140,15 @@ def _neighbourhoods(pairs: Pairs) -> tuple[Array, Array, Array, float]:
         e, end = pairs.start[i], pairs.start[i + 1]
         for step in range(n - 1 - i if count > listed else end - e):
             j = i + 1 + step if count > listed else pairs.other[e]
-            coupling = pairs.constant - field
+            score = pairs.constant
             if e < end and pairs.other[e] == j:
-                coupling += pairs.excess[e]
+                score += pairs.excess[e]
                 e += 1
             here, there = place[i], place[j]
             place[i], place[j] = here + 1, there + 1
             reverse[here], reverse[there] = there, here
-            rise[here] = rise[there] = math.expm1(min(max(coupling, -MAX_COUPLING), MAX_COUPLING))
-    return start, reverse, rise, field
+            rise[here] = rise[there] = _odds(score, r) / idle - 1
+    return start, reverse, rise, math.log(idle)
 
 
 @kernel
@@ -147,7 +176,7 @@ def _sweep(
             top = max(top, field * sizes[c])
         for c in range(r):
             product[c] = prior[c] * math.exp(field * sizes[c] - top)
-        # Sixteen factors within e^±12 cannot overflow. The floor keeps every class in play.
+        # Sixteen factors within MAX_ODDS cannot overflow. The floor keeps every class in play.
         while True:
             stop, total = min(first + np.uint64(16), end), 0.0
             for c in range(r):

@@ -59,10 +59,13 @@ def top_eigenpairs(operator: Operator, wanted: int, state: Array) -> tuple[Array
     converged = False
     for _ in range(_PASSES):
         slot = _filter(operator, block, low, high, degree, growth)
-        values, residual = _rayleigh_ritz(operator, block, slot, wanted)
-        weakest, spare = values[wanted - 1], values[wanted]
-        # The spare vector may not have reached the edge yet, so the gap is taken with caution.
-        gap = max(weakest - max(spare, min(high, weakest)), 0.0)
+        values, squares = _rayleigh_ritz(operator, block, slot)
+        weakest, spare, residual = values[wanted - 1], values[wanted], 0.0
+        for k in range(wanted):
+            residual = max(residual, math.sqrt(squares[k]))
+        # The spare vector may still be short of the bulk's edge, which is taken to be 1 at most.
+        edge = max(spare, high, min(spare + 2 * math.sqrt(squares[wanted]), 1.0))
+        gap = max(weakest - edge, 0.0)
         target = max(_TOLERANCE * math.sqrt(gap), 0.25 * spacing)
         if residual <= target and weakest >= high:
             converged = True
@@ -152,8 +155,8 @@ def _filter(
 
 
 @kernel
-def _rayleigh_ritz(operator: Operator, block: Array, slot: int, wanted: int) -> tuple[Array, float]:
-    """Leave the block's Ritz vectors in slot 0. Returns their values, and the worst residual."""
+def _rayleigh_ritz(operator: Operator, block: Array, slot: int) -> tuple[Array, Array]:
+    """Leave the block's Ritz vectors in slot 0. Returns their values, and squared residuals."""
     panels, n = len(block), len(operator.u)
     width, here, there = panels * LANES, slot * LANES, (1 - slot) * LANES
     along = np.empty(LANES, np.float32)
@@ -179,10 +182,7 @@ def _rayleigh_ritz(operator: Operator, block: Array, slot: int, wanted: int) -> 
             store(squares, out, load(squares, out) + y * y)
         for panel in range(panels):
             store(block, (panel * n + i) * _ROW, load(turned, panel * LANES))
-    worst = 0.0
-    for k in range(wanted):
-        worst = max(worst, squares[k])
-    return values, math.sqrt(worst)
+    return values, squares
 
 
 @kernel

@@ -34,17 +34,17 @@ def spectral(
 
 @kernel
 def spectral_labels(pairs: Pairs, r: int, state: Array) -> tuple[Array, bool]:
-    operator, scale = bethe_operator(pairs)
+    operator = bethe_operator(pairs)
     _, vectors, converged = top_eigenpairs(operator, max(r - 1, 1), state)
     for k in range(len(vectors)):
-        for i in range(len(scale)):
-            vectors[k, i] *= scale[i]
+        for i in range(len(operator.u)):
+            vectors[k, i] *= operator.u[i]
     return cluster(vectors, voted_on(pairs), r, state), converged
 
 
 def _count_classes(pairs: Pairs, most: int, state: Array) -> int:
     n = len(pairs.start) - 1
-    operator, _ = bethe_operator(pairs)
+    operator = bethe_operator(pairs)
     edge = 1 + min(n ** (-2 / 3), 0.05)  # about the 99th percentile of a Tracy–Widom edge
     wanted = 3
     while True:

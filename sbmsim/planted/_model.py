@@ -1,3 +1,4 @@
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -71,6 +72,19 @@ class Model:
         listing, truth = draw(layout, streams(rng))
         silence = tuple("no" if a.rate == 1 else "abstain" for a in self.annotators)
         return Votes(listing, pd.RangeIndex(self.n), self.names, silence), truth.astype(np.int64)
+
+
+def graph_model(n: int, r: int, degree: float, tau: float) -> Model:
+    """One sparse graph, p = a/n and q = b/n with a ≥ b, of a given mean degree and KS ratio.
+
+    degree = (a + (r − 1) b) / r and tau = (a − b)² / (r² degree). At finite n, `ks_ratio` is
+    tau / (1 − degree/n), as missing links say a little too.
+    """
+    n, r = whole("n", n), whole("r", r, 2)
+    if not 0 <= tau <= degree:
+        raise ValueError(f"tau must be between 0 and the degree, {degree!r}: got {tau!r}")
+    gap = math.sqrt(tau * degree)
+    return Model(n, r, [Annotator((degree + (r - 1) * gap) / n, max(degree - gap, 0) / n)])
 
 
 def sizes_of(model: Model) -> tuple[int, ...]:

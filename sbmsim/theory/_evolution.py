@@ -38,7 +38,7 @@ def predicted_overlap(model: Model, *, population: int = 20_000) -> float:
     """The overlap that belief propagation reaches as n grows with each item's votes held fixed.
 
     It is 0 for τ ≤ 1. Above that it is a seeded Monte Carlo value whose error, about 0.002 by
-    default, falls as 1/√population. For r ≥ 5, and sparse r = 4, a method with unlimited time
+    default and more close to τ = 1, falls as 1/√population. For r ≥ 5, and sparse r = 4, a method with unlimited time
     may do better.
     """
     return for_equal_classes(_evolve(model, whole("population", population, 100)), model)
@@ -62,7 +62,9 @@ def _evolve(model: Model, population: int) -> float:
         accuracy = [_generation(beliefs, tree, state) for _ in range(length)]
         means.append((float(np.mean(accuracy)) * r - 1) / (r - 1))
         if len(means) >= 5 and abs(means[-1] - means[-3]) < 0.4 / math.sqrt(population):
-            error = max(float(np.std(means[-3:], ddof=1)), 0.1 / math.sqrt(population))
+            # Sampling noise is amplified by 1/(τ − 1), until the nonlinearity caps it.
+            noise = min(0.1 / math.sqrt(population) / min(tau - 1, 1), population**-0.25)
+            error = max(float(np.std(means[-3:], ddof=1)), noise)
             return Approximation(float(np.mean(means[-3:])), error, "density evolution")
     return Approximation(means[-1], reason="density evolution did not converge")
 
@@ -112,7 +114,11 @@ def _generation(beliefs: Array, tree: _Tree, state: Array) -> float:
         new[0] += total
         for c in range(r):
             total, most = total + new[c], max(most, new[c])
+        # The wrong classes are shuffled. Otherwise the whole population can drift towards one of
+        # them, which in a real sample the unlisted pairs prevent.
         for c in range(r):
-            beliefs[i, c] = new[c] / total
+            other = 1 + below(state, c) if c > 1 else c
+            beliefs[i, c] = beliefs[i, other]
+            beliefs[i, other] = new[c] / total
         accuracy += most / total
     return accuracy / size

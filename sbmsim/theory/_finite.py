@@ -9,7 +9,7 @@ from ..planted import Model
 from ._approximation import Approximation, for_equal_classes
 from ._patterns import Patterns, evaluate, patterns_of
 
-_POINTS = 2**17  # of the lattice that holds a class's total
+_POINTS = 2**15  # the most on the lattice that holds a class's total
 _SPREADS = 20  # standard deviations that the lattice covers on each side
 
 
@@ -23,7 +23,7 @@ def oracle_error(model: Model) -> float:
     size = round(model.n / model.r)
     value = evaluate(model, lambda patterns: _error(patterns, size, model.r, 1))
     patterns = patterns_of(model)[0]
-    if not isinstance(value, Approximation) and not _lattice(patterns, size)[1]:
+    if not isinstance(value, Approximation) and not _lattice(patterns, size)[2]:
         error = abs(value - _error(patterns, size, model.r, 2))
         value = Approximation(value, error, "log-likelihood ratios were rounded to a lattice")
     elif model.n % model.r:
@@ -35,39 +35,44 @@ def _evidence(patterns: Patterns) -> tuple[Array, Array, Array]:
     """P, Q and L − L(unlisted), of the patterns that rule out neither truth."""
     ratio = patterns.log_ratio()
     open_ = (patterns.same > 0) & (patterns.across > 0)
-    return patterns.same[open_], patterns.across[open_], ratio[open_] - (ratio[0] if open_[0] else 0)
+    return (
+        patterns.same[open_],
+        patterns.across[open_],
+        ratio[open_] - (ratio[0] if open_[0] else 0),
+    )
 
 
-def _lattice(patterns: Patterns, size: int) -> tuple[float, bool]:
-    """The lattice's step, and whether every value lies on it."""
+def _lattice(patterns: Patterns, size: int) -> tuple[float, int, bool]:
+    """The lattice's step and length, and whether every value lies on it."""
     same, across, value = _evidence(patterns)
     if not (np.abs(value) > 1e-12).any():
-        return 1.0, True
+        return 1.0, 2, True
     tilted = np.sqrt(same * across) / np.sqrt(same * across).sum()
     spread = math.sqrt(size * (tilted @ (value - tilted @ value) ** 2))
     finest = 2 * _SPREADS * (spread + np.abs(value).max()) / _POINTS
     unit = np.abs(value[np.abs(value) > 1e-12]).min()
     if unit >= finest and np.allclose(value / unit, np.round(value / unit), rtol=0, atol=1e-6):
-        return unit, True
-    return finest, False
+        return unit, 2 ** math.ceil(math.log2(_POINTS * finest / unit)), True
+    return finest, _POINTS, False
 
 
 def _error(patterns: Patterns, size: int, r: int, coarser: int) -> float:
     same, across, value = _evidence(patterns)
     if not len(value):
         return 0.0
-    step = _lattice(patterns, size)[0] * coarser
+    step, points, _ = _lattice(patterns, size)
+    step *= coarser
     site = np.round(value / step).astype(np.int64)
     own, rival = (
-        _tilted_sum(law, site, count, tilt * step)
+        _tilted_sum(law, site, count, tilt * step, points)
         for law, count, tilt in ((same, size - 1, -0.5), (across, size, 0.5))
     )
     # Where the two totals meet, the tilted laws are near their peaks and accurate. Far from
     # there rounding noise is blown up, but only in one factor and no faster than the other falls.
     tilted = np.sqrt(same * across)
-    total = round(size * (tilted @ site) / tilted.sum()) + np.arange(-_POINTS // 2, _POINTS // 2)
-    log_own = own[total % _POINTS] + 0.5 * step * total
-    log_tie = rival[total % _POINTS] - 0.5 * step * total
+    total = round(size * (tilted @ site) / tilted.sum()) + np.arange(-points // 2, points // 2)
+    log_own = own[total % points] + 0.5 * step * total
+    log_tie = rival[total % points] - 0.5 * step * total
     log_above = np.append(np.logaddexp.accumulate(log_tie[::-1])[-2::-1], -np.inf)
     above = np.exp(np.minimum(log_above, 0))
     tie = np.minimum(np.exp(np.minimum(log_tie, 0)), 1 - above)
@@ -79,10 +84,10 @@ def _error(patterns: Patterns, size: int, r: int, coarser: int) -> float:
         return min(float(np.exp(log_own + np.log(lose)).sum()), 1 - 1 / r)
 
 
-def _tilted_sum(law: Array, site: Array, count: int, tilt: float) -> Array:
-    """log(P(the sum of `count` draws is t) × exp(tilt × t)), at t modulo the lattice's length."""
+def _tilted_sum(law: Array, site: Array, count: int, tilt: float, points: int) -> Array:
+    """log(P(the sum of `count` draws is t) × exp(tilt × t)), at t modulo `points`."""
     weight = law * np.exp(tilt * site)
-    one = np.bincount(site % _POINTS, weight / weight.sum(), _POINTS)
+    one = np.bincount(site % points, weight / weight.sum(), points)
     many = np.fft.irfft(np.fft.rfft(one) ** count)
     with np.errstate(divide="ignore"):
         return np.log(np.maximum(many, 0)) + count * math.log(weight.sum())

@@ -1,0 +1,34 @@
+# Each target makes its own environment, in .venv, from plain Python 3.11 or newer.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: reproduce test lint figures
+
+reproduce: .venv/has-package
+	$(BIN)/sbmsim reproduce --preset quick --out out
+
+test: .venv/has-dev
+	$(BIN)/pytest
+
+lint: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+figures: .venv/has-package
+	$(BIN)/sbmsim reproduce --preset paper --out out/paper
+	mkdir -p figures
+	cp out/paper/*.png out/paper/*.csv out/paper/claims.json figures/
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "sbmsim needs Python 3.11 or newer: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/has-package: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/has-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@ .venv/has-package

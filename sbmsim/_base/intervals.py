@@ -1,0 +1,66 @@
+"""Estimates with two-sided intervals. `alarm` is the chance that an interval misses the truth."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+ALARM = 1e-4
+_FEWEST = 8  # replicates, below which their spread says too little to trust
+_BLOCKS = 32
+
+
+class Interval(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+def mean(values: ArrayLike, *, alarm: float = ALARM) -> Interval:
+    """Student's interval, for independent values that are roughly normal on average."""
+    values = np.asarray(values, dtype=float)
+    count = len(values)
+    error = values.std(ddof=1) / math.sqrt(count) if count > 1 else math.inf
+    return _student(float(values.mean()) if count else math.nan, error, count, alarm)
+
+
+def proportion(events: ArrayLike, *, alarm: float = ALARM) -> Interval:
+    """Clopper and Pearson's exact interval, for independent yes-or-no events."""
+    from scipy.special import betaincinv
+
+    events = np.asarray(events, dtype=bool)
+    count, hits = len(events), int(events.sum())
+    low = betaincinv(hits, count - hits + 1, alarm / 2) if hits else 0.0
+    high = betaincinv(hits + 1, count - hits, 1 - alarm / 2) if hits < count else 1.0
+    return Interval(hits / count if count else math.nan, float(low), float(high))
+
+
+def jackknife(
+    frame: pd.DataFrame, statistic: Callable[[pd.DataFrame], float], *, alarm: float = ALARM
+) -> Interval:
+    """For any smooth statistic of a sweep's frame, such as a difference, a slope or a fit.
+
+    The replicates are split into at most 32 blocks, and each block is left out in turn.
+    """
+    block = frame["replicate"] % _BLOCKS
+    value, count = float(statistic(frame)), block.nunique()
+    if count < _FEWEST:
+        return Interval(value, -math.inf, math.inf)
+    others = [statistic(frame[block != left]) for left in block.unique()]
+    return _student(value, math.sqrt((count - 1) * np.var(others)), count, alarm)
+
+
+def _student(value: float, error: float, count: int, alarm: float) -> Interval:
+    from scipy.special import stdtrit
+
+    # A plot's 95% bar may rest on a few replicates. A verdict's far tail may not.
+    enough = count >= (_FEWEST if alarm < 0.01 else 2)
+    reach = float(stdtrit(count - 1, 1 - alarm / 2) * error) if enough else math.inf
+    return Interval(value, value - reach, value + reach)

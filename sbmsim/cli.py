@@ -1,0 +1,83 @@
+"""The `sbmsim` command."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import App, Parameter, validators
+
+from ._base.version import __version__
+from .report._catalog import built_in, load
+from .report._reproduce import reproduce
+from .report._write import Finding
+from .sweep import Preset, SweepError
+from .sweep._workers import Workers
+
+_app = App(
+    name="sbmsim",
+    help="Test the theory of mixtures of pairwise annotators by simulation.",
+    version=__version__,
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+
+
+@_app.command(name="list")
+def _list() -> None:
+    """List the built-in studies."""
+    for study in built_in():
+        print(f"{study:<26}{load(study).says}")
+
+
+@_app.command(name="reproduce")
+def _reproduce(
+    *studies: str,
+    preset: Literal["quick", "paper"] = "quick",
+    out: Path = Path("out"),
+    seed: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 0,
+    jobs: Annotated[int | None, Parameter(validator=validators.Number(gte=1))] = None,
+    device: Literal["cpu"] = "cpu",
+    scheduler: str | None = None,
+) -> None:
+    """Run studies, and write their figures, report.html and claims.json.
+
+    Parameters
+    ----------
+    studies
+        Names from `sbmsim list`, or .py files of your own. By default, all the built-in ones.
+    preset
+        How large the experiments are.
+    out
+        The folder for the results. Trials already stored there are reused.
+    seed
+        The seed that every trial's seed derives from.
+    jobs
+        Worker processes. By default, one for each core.
+    device
+        Where `simulate` runs.
+    scheduler
+        The address of a Dask scheduler, to run the trials on its cluster.
+    """
+    if jobs and scheduler:
+        raise SweepError("give --jobs or --scheduler, not both: a cluster sets its own size")
+    with Workers(jobs, scheduler) as workers:
+        reproduce(studies, Preset(preset, device), out, seed, workers, _announce)
+    print(f"Report: {out / 'report.html'}")
+
+
+def _announce(finding: Finding) -> None:
+    trials = f"{finding.trials_run:,} trials run, {finding.trials_reused:,} reused"
+    print(f"{finding.claim.id:<26}{finding.evidence.verdict:<14}{trials}", flush=True)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        _app(arguments)
+    except (SweepError, OSError) as error:
+        print(f"sbmsim: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("sbmsim: stopped. Finished trials are stored: run again to resume", file=sys.stderr)
+        return 130
+    return 0

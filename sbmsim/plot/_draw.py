@@ -1,0 +1,68 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from .._base import intervals
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.collections import QuadMesh
+
+_MARKERS = "osD^vPX<>"
+
+
+def measured(
+    ax: Axes,
+    frame: pd.DataFrame,
+    x: str,
+    y: str,
+    by: str | None = None,
+    *,
+    label: str | None = None,
+    **style: Any,
+) -> None:
+    """The mean of column y at each x, with a 95% interval, and a series for each value of `by`.
+
+    With `by`, `label` is a format such as "n = {:,}". A boolean y gets a binomial interval.
+    """
+    estimate = intervals.proportion if frame[y].dtype == bool else intervals.mean
+    if label is None:
+        label = y if by is None else f"{by} = {{}}"
+    for key, rows in [(None, frame)] if by is None else frame.groupby(by, sort=False):
+        points = {at: estimate(values, alarm=0.05) for at, values in rows.groupby(x)[y]}
+        mean, low, high = np.array(list(points.values())).T
+        bars = np.nan_to_num([mean - low, high - mean], posinf=0)
+        look = {"marker": _MARKERS[len(ax.containers) % len(_MARKERS)], "linestyle": "none"}
+        look |= {"markersize": 4, "elinewidth": 1, "capsize": 2} | _spelled_out(style)
+        ax.errorbar(list(points), mean, bars, label=label.format(key) if by else label, **look)
+    ax.set(xlabel=ax.get_xlabel() or x, ylabel=ax.get_ylabel() or y)
+
+
+def curve(ax: Axes, x: ArrayLike, y: ArrayLike, label: str, **style: Any) -> None:
+    """A prediction: a thin line over the data. A label that starts with _ is not in the legend."""
+    ax.plot(
+        x,
+        y,
+        label=label,
+        **({"color": "black", "linewidth": 1.1, "zorder": 3} | _spelled_out(style)),
+    )
+
+
+def heat(ax: Axes, frame: pd.DataFrame, x: str, y: str, value: str, **style: Any) -> QuadMesh:
+    """The mean of column `value` over a grid of x and y. Returns the mesh, for a colour bar."""
+    table = frame.pivot_table(value, index=y, columns=x)
+    ax.set(xlabel=x, ylabel=y)
+    look = {"shading": "nearest", "label": f"_{value}"} | style
+    return ax.pcolormesh(table.columns, table.index, table.to_numpy(), **look)
+
+
+def _spelled_out(style: dict[str, Any]) -> dict[str, Any]:
+    """With `ms` as `markersize` and so on, so that the caller's style replaces ours."""
+    from matplotlib.cbook import normalize_kwargs
+    from matplotlib.lines import Line2D
+
+    return normalize_kwargs(style, Line2D)

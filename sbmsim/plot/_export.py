@@ -1,0 +1,77 @@
+"""Saving a figure for a paper, with the points that it shows."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection, QuadMesh
+from matplotlib.container import ErrorbarContainer
+from matplotlib.figure import Figure
+
+# Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
+_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555"]
+_STYLE: Any = {
+    "axes.prop_cycle": mpl.rcsetup.cycler(color=_COLOURS),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 10,
+    "font.size": 9,
+    "legend.fontsize": 8,
+    "legend.frameon": False,
+    "image.cmap": "viridis",
+    "pdf.fonttype": 42,
+}
+_COLUMNS = ["panel", "x_label", "y_label", "series", "x", "y", "low", "high", "value"]
+
+
+def save(draw: Callable[[Figure], None], folder: Path, name: str) -> None:
+    """Draw a figure in the house style, and write it as name.png, name.pdf and name.csv."""
+    with mpl.rc_context(_STYLE):
+        figure = Figure(figsize=(10.5, 3.5), layout="constrained")
+        draw(figure)
+        figure.savefig(folder / f"{name}.png", dpi=170)
+        figure.savefig(folder / f"{name}.pdf", metadata={"CreationDate": None})
+    plotted(figure).to_csv(folder / f"{name}.csv", index=False, float_format="%.6g")
+
+
+def plotted(figure: Figure) -> pd.DataFrame:
+    """The figure's points, read back from its axes so that they cannot differ from the picture."""
+    rows = []
+    for ax in figure.axes:
+        if ax.get_label() != "<colorbar>":
+            panel = [ax.get_title("left") or ax.get_title(), ax.get_xlabel(), ax.get_ylabel()]
+            for label, *columns in _series(ax):
+                name = str(label).lstrip("_")
+                points = zip(*np.broadcast_arrays(*columns), strict=True)
+                rows += [[*panel, name, *point] for point in points]
+    return pd.DataFrame(rows, columns=_COLUMNS)
+
+
+def _series(ax: Axes) -> Iterator[tuple[Any, ...]]:
+    """Label, x, y, low, high and value of everything drawn in data coordinates."""
+    blank, taken = np.nan, set()
+    for bars in ax.containers:
+        if isinstance(bars, ErrorbarContainer) and bars.has_yerr and bars.lines[0]:
+            line, _, spans = bars.lines
+            ends = [
+                span[:, 1] if len(span) else (blank, blank) for span in spans[-1].get_segments()
+            ]
+            taken |= set(bars.get_children())
+            yield bars.get_label(), *line.get_data(), *np.transpose(ends), blank
+    for line in ax.get_lines():
+        if line not in taken and line.get_transform() == ax.transData:
+            yield line.get_label(), *line.get_data(), blank, blank, blank
+    for marks in ax.collections:
+        if isinstance(marks, QuadMesh):
+            corners = np.asarray(marks.get_coordinates())
+            x, y = ((corners[1:, 1:] + corners[:-1, :-1]) / 2).reshape(-1, 2).round(12).T
+            value = np.ma.filled(np.ma.ravel(marks.get_array()), np.nan)
+            shown = ~np.isnan(value)
+            yield marks.get_label(), x[shown], y[shown], blank, blank, value[shown]
+        elif isinstance(marks, PathCollection):
+            yield marks.get_label(), *np.asarray(marks.get_offsets()).T, blank, blank, blank

@@ -1,0 +1,1 @@
+"""Running study files, and writing their figures, claims.json and report.html."""

@@ -1,0 +1,43 @@
+"""Finding and loading study files. The built-in ones load by path, just as a user's does."""
+
+import importlib.util
+import sys
+from pathlib import Path
+
+from .._base.version import PACKAGE
+from ..sweep import Claim, SweepError
+
+
+def built_in() -> dict[str, Path]:
+    """By name, in the report's order. The file 12_some_name.py is the study some-name."""
+    folder = PACKAGE / "_studies" if (PACKAGE / "_studies").is_dir() else PACKAGE.parent / "studies"
+    files = sorted(folder.glob("[0-9]*.py"))
+    return {path.stem.partition("_")[2].replace("_", "-"): path for path in files}
+
+
+def load(study: str) -> Claim:
+    """The claim of a built-in study, or of a file whose name ends in .py."""
+    if study.endswith(".py"):
+        path = Path(study).resolve()
+        if not path.is_file():
+            raise SweepError(f"there is no study file {study}")
+        sys.path.append(str(path.parent))  # as for a script, the file may import its neighbours
+    elif study in built_in():
+        path = built_in()[study]
+    else:
+        raise SweepError(
+            f"unknown study {study!r}: give a .py file, or one of {', '.join(built_in())}"
+        )
+    spec = importlib.util.spec_from_file_location(f"_sbmsim_study_{path.stem}", path)
+    assert spec is not None
+    module = importlib.util.module_from_spec(spec)
+    # It is in sys.modules only while it loads, so that its trial is sent to workers by value.
+    sys.modules[spec.name] = module
+    try:
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    finally:
+        del sys.modules[spec.name]
+    claim = getattr(module, "CLAIM", None)
+    if not isinstance(claim, Claim):
+        raise SweepError(f"{study} is not a study: it must define CLAIM = sbmsim.sweep.Claim(...)")
+    return claim

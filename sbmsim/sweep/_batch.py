@@ -1,0 +1,99 @@
+"""What a worker does: run trials for a moment, and hand back what came of them."""
+
+import io
+import json
+import sys
+import time
+import traceback
+import warnings
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from ._errors import SweepError, TrialError
+from ._identity import NUMERICS
+from ._store import Outcome, Task
+
+Trial = Callable[..., Mapping[str, Any]]
+Batch = tuple[list[Outcome], BaseException | None]
+
+MOMENT = 0.25  # seconds after which a batch returns, which bounds what a kill can lose
+RESERVED = ("replicate", "seed")
+
+
+def run_batch(trial: Trial, tasks: list[Task]) -> Batch:
+    """The outcomes of the first tasks, at least one unless it fails, and what stopped the batch."""
+    outcomes: list[Outcome] = []
+    began = time.perf_counter()
+    for task in tasks:
+        try:
+            outcomes.append(_run(trial, task))
+        except KeyboardInterrupt as stop:
+            return outcomes, stop
+        except (Exception, SystemExit):
+            return outcomes, TrialError(task.cell, task.seed, traceback.format_exc())
+        if time.perf_counter() - began > MOMENT:
+            break
+    return outcomes, None
+
+
+def pack(trial: Trial) -> bytes:
+    """The trial as `run_sent_batch` takes it."""
+    sent = io.BytesIO()
+    try:
+        _Pickler(sent).dump(trial)
+    except Exception as error:
+        raise SweepError(f"the trial cannot be sent to workers ({error}): use jobs=1") from None
+    return sent.getvalue()
+
+
+class _Pickler(cloudpickle.Pickler):
+    """Also sends `functools.cache` functions from a study file, script or notebook."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, type(_received)):
+            module = value.__module__
+            if module == "__main__" or module not in sys.modules:
+                return _cached, (value.__wrapped__, value.cache_parameters())
+        return super().reducer_override(value)
+
+
+def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
+    return lru_cache(**parameters)(function)
+
+
+def run_sent_batch(sent: bytes, numerics: str, tasks: list[Task]) -> Batch:
+    """`run_batch` in another process, which must hold the same code as the sender."""
+    if numerics != NUMERICS:
+        return [], SweepError("a worker has another version of sbmsim: install the same one on all")
+    try:
+        trial = _received(sent)
+    except Exception as error:
+        return [], SweepError(f"a worker could not load the trial: {error!r}")
+    return run_batch(trial, tasks)
+
+
+_received = lru_cache(maxsize=4)(cloudpickle.loads)
+
+
+def _run(trial: Trial, task: Task) -> Outcome:
+    began = time.perf_counter()
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        result = trial(np.random.default_rng(task.seed), **task.cell)
+    if not hasattr(result, "keys"):
+        raise TypeError(f"a trial must return a dict, not {type(result).__name__}")
+    for name in set(result.keys()) & {*task.cell, *RESERVED}:
+        if name in RESERVED or result[name] != task.cell[name]:
+            raise ValueError(f"the trial returned {name!r}, which already names a column")
+    said = "\n".join(sorted({" ".join(str(warning.message).split()) for warning in caught}))
+    return Outcome(json.dumps(dict(result), default=_plain), said, time.perf_counter() - began)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    raise TypeError(f"a trial may return numbers, text and lists, not {type(value).__name__}")

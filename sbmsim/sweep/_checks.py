@@ -1,0 +1,107 @@
+"""From intervals to verdicts.
+
+A check names a band of acceptable values before any data is seen. It passes if the whole
+interval is inside the band, fails if the whole interval is outside, and is otherwise undecided.
+So a wrong pass and a wrong failure each need the interval to miss the truth: a chance of 10⁻⁴.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from .._base.intervals import ALARM, Interval, mean, proportion
+
+
+@dataclass(frozen=True)
+class Check:
+    """Make one with `near`, `at_most`, `at_least` or `curve`. A plain number counts as exact."""
+
+    name: str
+    measured: Interval
+    predicted: float
+    band: tuple[float, float]
+
+    @classmethod
+    def near(
+        cls, name: str, measured: Interval | float, predicted: float, tolerance: float
+    ) -> Check:
+        band = predicted - tolerance, predicted + tolerance
+        return cls(name, _interval(measured), float(predicted), band)
+
+    @classmethod
+    def at_most(cls, name: str, measured: Interval | float, bound: float) -> Check:
+        return cls(name, _interval(measured), float(bound), (-math.inf, float(bound)))
+
+    @classmethod
+    def at_least(cls, name: str, measured: Interval | float, bound: float) -> Check:
+        return cls(name, _interval(measured), float(bound), (float(bound), math.inf))
+
+    @classmethod
+    def curve(
+        cls,
+        name: str,
+        frame: pd.DataFrame,
+        y: str,
+        by: Sequence[str],
+        predicted: Callable[..., float] | float,
+        *,
+        below: float,
+        above: float,
+    ) -> Check:
+        """In every cell of `by`, mean y is at most `below` under and `above` over the prediction.
+
+        `predicted` is a number, or a function of the columns `by`, in order. The cells share the
+        false-alarm rate, and the worst one is reported.
+        """
+        cells, checks = frame.groupby(list(by))[y], []
+        estimate = proportion if frame[y].dtype == bool else mean
+        for key, values in cells:
+            expected = float(predicted(*key) if callable(predicted) else predicted)
+            where = ", ".join(f"{column} = {at}" for column, at in zip(by, key, strict=True))
+            label = f"{name} (worst of {len(cells)}: {where})" if len(cells) > 1 else name
+            interval = estimate(values, alarm=ALARM / len(cells))
+            checks.append(cls(label, interval, expected, (expected - below, expected + above)))
+        if not checks:
+            raise ValueError(f"the check {name!r} has no trials to look at")
+        return min(checks, key=_standing)
+
+    @property
+    def passed(self) -> bool | None:
+        """None if the data cannot tell."""
+        (_, low, high), (least, most) = self.measured, self.band
+        if least <= low and high <= most:
+            return True
+        return False if high < least or low > most else None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Checks of the claim as the paper words it, and of the statement offered in its place."""
+
+    paper: Sequence[Check]
+    correction: Sequence[Check] = ()
+
+    @property
+    def verdict(self) -> str:
+        """holds, corrected, refuted or inconclusive."""
+        paper = {check.passed for check in self.paper}
+        correction = {check.passed for check in self.correction}
+        if False not in paper:
+            return "holds" if paper == {True} else "inconclusive"
+        if not correction or False in correction:
+            return "refuted"
+        return "corrected" if correction == {True} else "inconclusive"
+
+
+def _interval(measured: Interval | float) -> Interval:
+    return measured if isinstance(measured, Interval) else Interval(*[float(measured)] * 3)
+
+
+def _standing(check: Check) -> tuple[int, float]:
+    """Failed before undecided before passed, and then by the room left in the band."""
+    room = min(check.measured.low - check.band[0], check.band[1] - check.measured.high)
+    return [False, None, True].index(check.passed), room

@@ -1,0 +1,175 @@
+from __future__ import annotations
+
+import itertools
+import json
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from .. import plot
+from .._base.checks import whole
+from ._batch import RESERVED, Trial
+from ._identity import NUMERICS, identify, trial_seed
+from ._progress import progress_bar
+from ._store import Outcome, Store, Task, connect
+from ._workers import Workers
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Grid = Mapping[str, Any] | Iterable[Mapping[str, Any]]
+StorePath = str | PathLike[str] | None
+
+
+class Study:
+    """A trial, `trial(rng, **cell) -> dict`, and the grid of cells to run it on.
+
+    The grid is a dict of lists, which gives every combination (a lone number or string is held
+    fixed), or a list of cells.
+    """
+
+    def __init__(self, trial: Trial, grid: Grid) -> None:
+        if not callable(trial):
+            raise TypeError(f"trial must be a function trial(rng, **cell), not {trial!r}")
+        self.trial, self.cells = trial, _cells(grid)
+
+    def run(
+        self,
+        replicates: int,
+        seed: int = 0,
+        store: StorePath = None,
+        *,
+        jobs: int | None = None,
+        scheduler: str | None = None,
+        progress: bool = True,
+    ) -> Results:
+        """Run each cell `replicates` times, reusing what `store`, a SQLite file, already holds.
+
+        A trial's seed follows from `seed`, its cell's content and its replicate number alone.
+        Stored trials are reused while the trial's code and this package's are unchanged.
+        `jobs` is the number of processes, by default one a core; `scheduler` is the address of a
+        Dask cluster to use in their place.
+        """
+        name = getattr(self.trial, "__name__", type(self.trial).__name__)
+        with Workers(jobs, scheduler) as workers:
+            results = run_study(self, name, replicates, seed, store, workers, progress)
+        for message, count in results.warnings.items():
+            warnings.warn(f"{count} of {len(results.frame)} trials warned: {message}", stacklevel=2)
+        return results
+
+    def __repr__(self) -> str:
+        return f"<Study of {self.trial!r} on {len(self.cells):,} cells>"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Results:
+    """`frame` has a row a trial: its cell, `replicate`, `seed`, and what the trial returned."""
+
+    frame: pd.DataFrame
+    trials_run: int
+    trials_reused: int
+    warnings: dict[str, int]  # how many trials gave each warning
+
+    def plot(
+        self,
+        x: str | None = None,
+        y: str | None = None,
+        by: str | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """Mean y against x with 95% intervals, a series for each value of `by`.
+
+        By default x is the parameter with most values, y the first result, and a series is drawn
+        for each combination of the other parameters.
+        """
+        columns, frame = list(self.frame), self.frame.copy()
+        parameters = columns[: columns.index("replicate")]
+        for name in parameters:
+            if frame[name].dtype == object:
+                frame[name] = frame[name].map(str)
+        levels = frame[parameters].nunique()
+        x = x or str(levels.idxmax())
+        y = y or frame[columns[len(parameters) + 2 :]].select_dtypes(["number", bool]).columns[0]
+        others = [name for name in parameters if levels[name] > 1 and name != x]
+        if by is None and others:
+            by = ", ".join(others)
+            frame[by] = frame[others].astype(str).agg(", ".join, axis=1)
+        if ax is None:
+            from matplotlib import pyplot
+
+            ax = pyplot.subplots()[1]
+        plot.measured(ax, frame, x, y, by)
+        if by:
+            ax.legend()
+        return ax
+
+    def __repr__(self) -> str:
+        return f"<Results: {self.trials_run:,} trials run, {self.trials_reused:,} reused>"
+
+
+def run_study(
+    study: Study,
+    name: str,
+    replicates: int,
+    seed: int,
+    store: StorePath,
+    workers: Workers,
+    progress: bool,
+) -> Results:
+    replicates, seed = whole("replicates", replicates), whole("seed", seed, 0)
+    ids = [identify(sorted(cell.items())) for cell in study.cells]
+    tasks = [
+        Task(cell_id, trial_seed(seed, cell_id, replicate), replicate, cell)
+        for cell_id, cell in zip(ids, study.cells, strict=True)
+        for replicate in range(replicates)
+    ]
+    with connect(store) as connection:
+        rows = Store(connection, identify([study.trial, NUMERICS]))
+        finished = rows.finished()
+        # One replicate of every cell at a time: the pace stays even, so the time left is right.
+        waiting = sorted((t for t in tasks if t[:2] not in finished), key=lambda t: t.replicate)
+        if waiting:
+            rows.begin(name, seed)
+            with progress_bar(name, len(tasks) - len(waiting), len(tasks), progress) as advance:
+
+                def keep(done: list[tuple[Task, Outcome]]) -> None:
+                    rows.add(done)
+                    finished.update((task[:2], outcome) for task, outcome in done)
+                    advance(len(done))
+
+                workers.run(study.trial, waiting, keep)
+    outcomes = [finished[task[:2]] for task in tasks]
+    frame = pd.DataFrame(
+        {**task.cell, "replicate": task.replicate, "seed": task.seed, **json.loads(outcome.result)}
+        for task, outcome in zip(tasks, outcomes, strict=True)
+    )
+    said = Counter(line for outcome in outcomes for line in outcome.warnings.splitlines())
+    return Results(frame, len(waiting), len(tasks) - len(waiting), dict(said))
+
+
+def _cells(grid: Grid) -> list[dict[str, Any]]:
+    if isinstance(grid, Mapping):
+        axes = [
+            values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+            for values in grid.values()
+        ]
+        grid = [dict(zip(grid, values, strict=True)) for values in itertools.product(*axes)]
+    cells: dict[str, dict[str, Any]] = {}
+    for given in grid:
+        if not isinstance(given, Mapping):
+            raise TypeError(f"a grid is a dict of lists or a list of dicts, but it holds {given!r}")
+        cell = {k: v.item() if isinstance(v, np.generic) else v for k, v in given.items()}
+        for name in set(cell) & {"rng", *RESERVED}:
+            raise ValueError(f"a grid cannot have a parameter named {name!r}")
+        # A repeated cell would repeat its seeds, and count the same trials twice.
+        if cells.setdefault(identify(sorted(cell.items())), cell) is not cell:
+            raise ValueError(f"the grid holds the cell {cell!r} twice")
+    if not cells:
+        raise ValueError("the grid has no cells")
+    return list(cells.values())

@@ -1,0 +1,146 @@
+"""Where trials run: this process, local processes, or a Dask cluster."""
+
+import os
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from contextlib import ExitStack
+from typing import Any, Self
+
+import psutil
+from threadpoolctl import threadpool_limits
+
+from .._base.checks import whole
+from ._batch import MOMENT, Batch, Trial, pack, run_batch, run_sent_batch
+from ._errors import SweepError
+from ._identity import NUMERICS
+from ._store import Outcome, Task
+
+Keep = Callable[[list[tuple[Task, Outcome]]], None]
+
+_THREADS = ("OMP", "OPENBLAS", "MKL", "NUMBA")
+_LARGEST_BATCH = 1000
+
+
+class Workers:
+    """Started when first needed, and stopped at the end of the `with` block.
+
+    They are never kept for a later block, in which the user's modules may have changed.
+    """
+
+    def __init__(self, jobs: int | None = None, scheduler: str | None = None) -> None:
+        if jobs is not None and scheduler is not None:
+            raise ValueError("give jobs or a scheduler, not both: a cluster sets its own size")
+        self._jobs = None if jobs is None else whole("jobs", jobs)
+        self._scheduler = scheduler
+        self._executor: Executor | None = None
+        self._size: Callable[[], int] = lambda: 1
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._cleanup.close()
+
+    def run(self, trial: Trial, tasks: list[Task], keep: Keep) -> None:
+        """Run every task, and pass outcomes to `keep` as they come, also when one fails."""
+        queue = deque(tasks)
+
+        def take(count: int) -> list[Task]:
+            return [queue.popleft() for _ in range(min(count, len(queue)))]
+
+        def settle(batch: list[Task], outcomes: list[Outcome]) -> None:
+            keep(list(zip(batch, outcomes, strict=False)))
+            queue.extendleft(reversed(batch[len(outcomes) :]))
+
+        if self._jobs == 1:
+            with threadpool_limits(1):  # as in a worker, so that sums are rounded alike
+                while batch := take(_LARGEST_BATCH):
+                    outcomes, error = run_batch(trial, batch)
+                    settle(batch, outcomes)
+                    if error:
+                        raise error
+            return
+
+        sent, executor = pack(trial), self._start()
+        running: dict[Future[Batch], list[Task]] = {}
+        size, failure = 1, None
+        try:
+            while running or (queue and not failure):
+                slots = 2 * self._size()  # one batch waits while another runs
+                while queue and not failure and len(running) < slots:
+                    batch = take(min(size, 1 + len(queue) // slots))
+                    running[executor.submit(run_sent_batch, sent, NUMERICS, batch)] = batch
+                for future in wait(running, 1, FIRST_COMPLETED).done:
+                    outcomes, error = _result(future, running[future])
+                    settle(running[future], outcomes)
+                    del running[future]
+                    failure = failure or error
+                    if outcomes:
+                        pace = len(outcomes) / (sum(o.seconds for o in outcomes) + 1e-6)
+                        size = min(1 + int(0.8 * MOMENT * pace), 4 * size, _LARGEST_BATCH)
+        except KeyboardInterrupt:
+            for future in wait(running, 4 * MOMENT).done:
+                settle(running[future], _result(future, running[future])[0])
+            raise
+        if failure:
+            raise failure
+
+    def _start(self) -> Executor:
+        if self._executor is None:
+            self._executor = self._connect() if self._scheduler else self._spawn()
+        return self._executor
+
+    def _spawn(self) -> Any:
+        import loky
+
+        count = self._jobs or loky.cpu_count()
+        env = {f"{library}_NUM_THREADS": "1" for library in _THREADS}
+        executor = loky.ProcessPoolExecutor(
+            count, initializer=_follow, initargs=(os.getpid(),), env=env
+        )
+        self._cleanup.callback(executor.shutdown, kill_workers=True)
+        self._size = lambda: count
+        return executor
+
+    def _connect(self) -> Any:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise SweepError("a scheduler needs Dask: install sbmsim's `cluster` extra") from None
+        try:
+            client = Client(self._scheduler, timeout=10, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise SweepError(f"no Dask scheduler answers at {self._scheduler}: {error}") from None
+        self._cleanup.enter_context(client)
+        self._size = lambda: max(sum(client.nthreads().values()), 1)
+        return client.get_executor(pure=False)
+
+
+def _result(future: Future[Batch], batch: list[Task]) -> Batch:
+    try:
+        return future.result()
+    except Exception as error:
+        return [], SweepError(
+            f"a worker was lost, perhaps for lack of memory, near cell {batch[0].cell!r} with "
+            f"seed {batch[0].seed} ({type(error).__name__}). Run again, with fewer jobs, to resume"
+        )
+
+
+def _follow(parent: int) -> None:
+    """In a new worker: leave Ctrl-C to the parent, and do not outlive it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def watch() -> None:
+        try:
+            process = psutil.Process(parent)
+            while process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(MOMENT)
+        finally:
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

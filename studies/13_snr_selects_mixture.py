@@ -1,0 +1,125 @@
+"""Does the paper's SNR pick the best weights? (§5)"""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from scipy.special import erf
+
+import sbmsim as sbm
+from sbmsim.sweep import Check, Claim, Data, Evidence, Interval, Preset, Sweeps, jackknife
+
+GRAPHS = [(2, 0.4), (7, 3.5), (24, 17)]  # (a, b)
+STEPS = 10
+SIMPLEX = [(i / STEPS, j / STEPS) for i in range(STEPS + 1) for j in range(STEPS + 1 - i)]
+
+
+def model(n: int) -> sbm.Model:
+    return sbm.Model(n, 2, [sbm.Annotator(a / n, b / n) for a, b in GRAPHS])
+
+
+def weights(w1: float, w2: float) -> list[float]:
+    return [w1, w2, max(1 - w1 - w2, 0)]
+
+
+def choices(n: int) -> dict[str, tuple[float, ...]]:
+    by_snr = max(SIMPLEX, key=lambda w: sbm.theory.paper_snr(model(n), weights(*w)))
+    by_tau = sbm.theory.optimal_weights(model(n))[:2].round(4).tolist()
+    return {"SNR": by_snr, "uniform": (1 / 3, 1 / 3), "τ": tuple(by_tau)}
+
+
+def trial(rng: np.random.Generator, n: int, w1: float, w2: float, device: str) -> dict[str, float]:
+    w = weights(w1, w2)
+    return {
+        "overlap": sbm.simulate(model(n), "spectral", 1, rng, device, weights=w).overlap[0],
+        "snr": n * sbm.theory.paper_snr(model(n), w),
+        "tau": sbm.theory.ks_ratio(model(n), w),
+    }
+
+
+def sweeps(preset: Preset) -> Sweeps:
+    def study(n: int, points: list[tuple[float, ...]]) -> sbm.Study:
+        cells = [{"n": n, "w1": w1, "w2": w2, "device": preset.device} for w1, w2 in points]
+        return sbm.Study(trial, cells)
+
+    n = preset.pick(10_000, 40_000)
+    return {
+        "simplex": (study(preset.pick(4000, 20_000), list(SIMPLEX)), preset.pick(12, 24)),
+        "choices": (study(n, list(choices(n).values())), 32),
+    }
+
+
+def checks(data: Data, preset: Preset) -> Evidence:
+    frame, simplex = data["choices"], data["simplex"]
+    first = {name: w[0] for name, w in choices(frame.n[0]).items()}
+
+    def gain(one: str, other: str) -> Interval:
+        def difference(rows: pd.DataFrame) -> float:
+            means = rows.groupby("w1").overlap.mean()
+            return means[first[one]] - means[first[other]]
+
+        return jackknife(frame, difference)
+
+    def agreement(rows: pd.DataFrame) -> float:
+        cells = rows.groupby(["w1", "w2"])[["tau", "overlap"]].mean()
+        return cells.overlap.corr(linear_limit(cells.tau))
+
+    return Evidence(
+        [Check.at_least("Overlap at the SNR's w, minus uniform", gain("SNR", "uniform"), -0.03)],
+        [
+            Check.at_least("Overlap at τ's w, minus uniform", gain("τ", "uniform"), 0.03),
+            Check.at_least("Overlap at τ's w, minus at the SNR's", gain("τ", "SNR"), 0.03),
+            Check.at_least(
+                "Correlation over the simplex of overlap with what τ(w) predicts",
+                jackknife(simplex, agreement),
+                0.9,
+            ),
+        ],
+    )
+
+
+def linear_limit(tau: "np.ndarray | pd.Series") -> "np.ndarray | pd.Series":
+    """The overlap of an eigenvector's sign at large degree."""
+    return erf(np.sqrt(np.maximum(tau - 1, 0) / 2))
+
+
+def figure(data: Data, fig: Figure) -> None:
+    frame = data["simplex"]
+    fig.set_size_inches(12.5, 3.7)
+    *maps, scatter = fig.subplots(1, 4)
+    titles = {
+        "snr": "(a) The paper's n·SNR(w)",
+        "tau": "(b) τ(w)",
+        "overlap": "(c) Measured overlap",
+    }
+    marks = choices(frame.n[0])
+    for ax, (value, title) in zip(maps, titles.items(), strict=True):
+        fig.colorbar(sbm.plot.heat(ax, frame, "w1", "w2", value), location="bottom", aspect=25)
+        for name, marker in (("SNR", "X"), ("τ", "*")):
+            ax.scatter(*marks[name], 90, "white", marker, edgecolors="k", label=f"best by {name}")
+        ax.set(title=title, xlabel="$w_1$", ylabel="$w_2$   ($w_3 = 1 - w_1 - w_2$)")
+    maps[0].legend()
+    sbm.plot.measured(
+        scatter, frame, "tau", "overlap", label="spectral, one w each", ms=3, capsize=0
+    )
+    taus = np.linspace(frame.tau.min(), frame.tau.max(), 200)
+    sbm.plot.curve(scatter, taus, linear_limit(taus), "large-degree limit")
+    scatter.set(title="(d) Overlap follows τ(w)", xlabel="τ(w)")
+    scatter.legend()
+
+
+CLAIM = Claim(
+    "snr-selects-mixture",
+    says="The best weights maximise SNR(w) = (p_w − q_w)² / (r p_w).",
+    method=(
+        "Three graphs, (a, b) = (2, 0.4), (7, 3.5) and (24, 17), with r = 2, are mixed with weights "
+        "across the simplex and partitioned by the spectral method."
+    ),
+    correction=(
+        "The paper's SNR is convex in w, so it always peaks at a single annotator: it divides by "
+        "the mean of S where the variance belongs. The best weights maximise "
+        "τ(w) = n (p_w − q_w)² / (r² Var S), and for independent graphs w_k ∝ (p_k − q_k) / Var A_k."
+    ),
+    sweeps=sweeps,
+    checks=checks,
+    figure=figure,
+)

@@ -1,0 +1,172 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import pytest
+
+import sbmsim
+from sbmsim.cli import main
+from sbmsim.sweep import read_store
+
+STUDY = """
+import time
+import sbmsim as sbm
+from sbmsim.sweep import Check, Claim, Evidence, mean
+
+def trial(rng, x):
+    time.sleep(PAUSE)
+    return {"y": x + rng.normal(0, 0.01)}
+
+def figure(data, fig):
+    ax = fig.subplots()
+    sbm.plot.measured(ax, data["line"], "x", "y")
+    sbm.plot.curve(ax, [0, 3], [0, 3], "y = x")
+
+CLAIM = Claim(
+    "line",
+    says="<script>y = x</script>",
+    method="Noise is added.",
+    sweeps=lambda preset: {"line": (sbm.Study(trial, {"x": [1, 2]}), REPLICATES)},
+    checks=lambda data, preset: Evidence([Check.near("y − x", mean(data["line"].eval("y - x")), 0, 0.1)]),
+    figure=figure,
+)
+"""
+
+
+def write_study(folder, replicates=10, pause=0):
+    path = folder / "my study.py"
+    text = STUDY.replace("REPLICATES", str(replicates)).replace("PAUSE", str(pause))
+    path.write_text(text, encoding="utf-8")
+    return path
+
+
+def reproduce(study, out, *flags):
+    assert main(["reproduce", str(study), "--out", str(out), *flags]) == 0
+    return json.loads((out / "claims.json").read_text())
+
+
+def test_a_users_study_gives_every_output(tmp_path):
+    out = tmp_path / "out"
+    summary = reproduce(write_study(tmp_path), out, "--jobs", "1")
+    assert (summary["format"], summary["trials_run"], summary["trials_reused"]) == (1, 20, 0)
+    (claim,) = summary["claims"]
+    assert (claim["id"], claim["verdict"], claim["figure"]) == ("line", "holds", "line.png")
+    (check,) = claim["checks"]
+    assert check["interval"][0] < check["measured"] < check["interval"][1]
+    assert (check["predicted"], check["passed"]) == (0, True)
+    assert (out / "line.pdf").read_bytes().startswith(b"%PDF")
+
+    points, stored = pd.read_csv(out / "line.csv"), read_store(out / "store.sqlite")
+    means = stored.result.str["y"].groupby(stored.cell.str["x"]).mean()
+    assert points.query("series == 'y'").y.tolist() == pytest.approx(means.tolist(), rel=1e-5)
+    assert points.query("series == 'y = x'").x.tolist() == [0, 3]
+
+    page = (out / "report.html").read_text(encoding="utf-8")
+    assert "<script>" not in page
+    assert "&lt;script&gt;" in page
+    assert page.count("src=") == page.count('src="data:image/png') == 1
+
+
+def test_a_figure_is_redrawn_without_simulating(tmp_path):
+    study, out = write_study(tmp_path), tmp_path / "out"
+    reproduce(study, out, "--jobs", "1")
+    study.write_bytes(study.read_bytes().replace(b'"y = x")', b'"diagonal")'))
+    assert reproduce(study, out)["trials_run"] == 0
+    assert "diagonal" in (out / "line.csv").read_text()
+
+
+def test_too_little_data_is_inconclusive_and_still_exits_zero(tmp_path):
+    (claim,) = reproduce(write_study(tmp_path, 2), tmp_path, "--jobs", "1")["claims"]
+    assert claim["verdict"] == "inconclusive"
+    assert claim["checks"][0]["interval"] == [None, None]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
+@pytest.mark.parametrize("how", ["SIGKILL", "SIGINT"])
+def test_a_stopped_run_resumes_on_other_workers_with_the_same_results(tmp_path, how):
+    study, out = write_study(tmp_path, 60, 0.02), tmp_path / "out"
+    store = out / "store.sqlite"
+    command = [
+        Path(sys.executable).with_name("sbmsim"),
+        "reproduce",
+        study,
+        "--out",
+        out,
+        "--jobs",
+        "2",
+    ]
+    with subprocess.Popen(
+        command,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    ) as process:
+        while not store.exists() or (stored := len(read_store(store))) < 20:
+            assert process.poll() is None
+            time.sleep(0.02)
+        children = psutil.Process(process.pid).children()
+        process.send_signal(getattr(signal, how))
+        said = process.communicate(timeout=60)[1]  # returns once no worker holds the pipe
+    assert children
+    if how == "SIGINT":
+        assert (process.returncode, said.strip().count("\n")) == (130, 0)
+    resumed = reproduce(study, out, "--jobs", "1")
+    assert stored <= resumed["trials_reused"] < 120
+    unbroken = reproduce(study, tmp_path / "unbroken", "--jobs", "3")
+    assert resumed["claims"] == unbroken["claims"]
+
+
+def test_list_names_studies_that_reproduce_accepts(capsys):
+    assert main(["list"]) == 0
+    names = [line.split()[0] for line in capsys.readouterr().out.splitlines()]
+    assert len(names) >= 9
+    assert "detection-threshold" in names
+
+
+@pytest.mark.parametrize(
+    ("study", "message"),
+    [
+        ("nope", "unknown study 'nope'"),
+        ("no.py", "no study file"),
+        ("empty.py", "must define CLAIM"),
+    ],
+)
+def test_an_unknown_study_gets_one_line(tmp_path, monkeypatch, capsys, study, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "empty.py").touch()
+    assert main(["reproduce", "abstention", study]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not (tmp_path / "out").exists()
+
+
+def test_importing_loads_no_heavy_library():
+    script = "import sys, sbmsim; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "sbmsim.theory" in loaded
+    assert not {"jax", "cupy", "matplotlib", "sklearn"} & set(loaded)
+
+
+def test_it_runs_where_nothing_can_be_written(tmp_path):
+    """Plain files stand where the cache folders would go, which stops even root."""
+    package = tmp_path / "sbmsim"
+    shutil.copytree(
+        Path(sbmsim.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__")
+    )
+    for folder in [package, *filter(Path.is_dir, package.iterdir())]:
+        (folder / "__pycache__").touch()
+    (tmp_path / "home").touch()
+    script = "import sbmsim as s; print(len(s.Model(5, 1, [s.Annotator(1, 1)]).sample(0)[0]))"
+    env = {"HOME": str(tmp_path / "home"), "PATH": os.environ["PATH"]}
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, env=env, capture_output=True, text=True
+    )
+    assert done.stdout == "10\n"
+    assert done.stderr == "sbmsim: compiling kernels; no cache folder can be written\n"

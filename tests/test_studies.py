@@ -1,0 +1,104 @@
+"""The quick preset, whole, and negative controls for each of its studies."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import sbmsim as sbm
+from sbmsim.cli import main
+from sbmsim.report._catalog import built_in, load
+from sbmsim.sweep import Preset
+
+VERDICTS = {
+    "mixture-is-planted": "holds",
+    "fusion-crosses-threshold": "holds",
+    "snr-selects-mixture": "corrected",
+    "detection-threshold": "corrected",
+    "exact-recovery": "holds",
+    "exponential-error": "holds",
+    "spectral-concentration": "corrected",
+    "llr-calibration": "corrected",
+    "abstention": "holds",
+}
+
+pytestmark = pytest.mark.filterwarnings("ignore:.* trials warned")
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("quick")
+    assert main(["reproduce", "--out", str(folder)]) == 0
+    return folder
+
+
+def evidence(claim, store=None, most=None):
+    data = {
+        name: study.run(most or replicates, 0, store, jobs=1).frame
+        for name, (study, replicates) in claim.sweeps(Preset()).items()
+    }
+    return claim.checks(data, Preset())
+
+
+def assert_overturned(name, found):
+    """The verdict changes, and because a check that should pass fails outright."""
+    assert found.verdict != VERDICTS[name]
+    relied_on = found.paper if VERDICTS[name] == "holds" else found.correction
+    assert any(check.passed is False for check in relied_on)
+
+
+def test_the_quick_preset_gives_these_verdicts(out):
+    """A wrong verdict has a chance below 1e-4 a check; an undecided one, below 1% in all."""
+    claims = json.loads((out / "claims.json").read_text())["claims"]
+    assert {claim["id"]: claim["verdict"] for claim in claims} == VERDICTS
+    assert [claim["study"] for claim in claims] == list(built_in())
+    for claim in claims:
+        points = pd.read_csv((out / claim["figure"]).with_suffix(".csv"))
+        assert points.low.notna().any()
+        assert points[["panel", "x_label", "y_label", "x", "y"]].notna().all(axis=None)
+
+
+@pytest.mark.parametrize("name", VERDICTS)
+def test_a_broken_partitioner_changes_the_verdict(name, monkeypatch):
+    simulate, mix = sbm.simulate, sbm.mix
+
+    def guess(votes, r, rng):
+        return rng.integers(r, size=len(votes.items))
+
+    def guess_from_scores(scores, r, rng, **options):
+        return rng.integers(r, size=scores.shape[0])
+
+    def simulate_guesses(model, method, trials, rng, device, **options):
+        return simulate(model, guess, trials, rng)
+
+    monkeypatch.setattr(sbm, "simulate", simulate_guesses)
+    monkeypatch.setattr(sbm, "spectral", guess_from_scores)
+    monkeypatch.setattr(sbm, "adjacency_spectral", guess_from_scores)
+    monkeypatch.setattr(sbm, "belief_propagation", lambda v, model, rng: guess(v, model.r, rng))
+    if name == "mixture-is-planted":  # it partitions nothing, so its mixing is broken
+        monkeypatch.setattr(sbm, "mix", lambda votes, w, how: mix(votes, np.flip(w), how))
+    assert_overturned(name, evidence(load(name), most=16))
+
+
+@pytest.mark.parametrize(
+    ("name", "prediction", "spoil"),
+    [
+        ("mixture-is-planted", "predict", lambda row: {k: 1.2 * v for k, v in row.items()}),
+        ("fusion-crosses-threshold", "predicted_overlap", lambda value: value - 0.15),
+        ("snr-selects-mixture", "linear_limit", lambda value: -value),
+        ("detection-threshold", "predicted_overlap", lambda value: value - 0.15),
+        ("detection-threshold", "threshold", lambda value: value + 0.2),
+        ("exact-recovery", "oracle_error", lambda value: 20 * value),
+        ("exponential-error", "oracle_error", lambda value: 2 * value),
+        ("llr-calibration", "ks_ratio", lambda value: 1.3 * value),
+        ("abstention", "predicted_overlap", lambda value: value - 0.15),
+    ],
+)
+def test_a_wrong_prediction_changes_the_verdict(out, name, prediction, spoil, monkeypatch):
+    claim = load(name)
+    names = claim.checks.__globals__
+    names = names if prediction in names else vars(sbm.theory)
+    right = names[prediction]
+    monkeypatch.setitem(names, prediction, lambda *a, **k: spoil(right(*a, **k)))
+    assert_overturned(name, evidence(claim, out / "store.sqlite"))
