@@ -39,7 +39,7 @@ def pairwise_f1(labels: ArrayLike, truth: ArrayLike) -> float:
     """The F1 score of the pairs put together, against the pairs that belong together."""
     table = _table(labels, truth)
     linked = _pairs(table.classes) + _pairs(table.clusters)
-    return 2 * _pairs(table.count) / linked if linked else 1.0
+    return 2 * _pairs(table.cells) / linked if linked else 1.0
 
 
 def nmi(labels: ArrayLike, truth: ArrayLike) -> float:
@@ -51,7 +51,7 @@ def nmi(labels: ArrayLike, truth: ArrayLike) -> float:
         return float(singletons / table.n * math.log(table.n) - shares @ np.log(shares))
 
     apart = entropy(table.classes, 0) + entropy(table.clusters, table.rejected)
-    return max(2 - 2 * entropy(table.count, table.rejected) / apart, 0.0) if apart else 1.0
+    return max(2 - 2 * entropy(table.cells, table.rejected) / apart, 0.0) if apart else 1.0
 
 
 class _Table(NamedTuple):
@@ -59,7 +59,7 @@ class _Table(NamedTuple):
 
     start: Array
     cluster: Array
-    count: Array
+    cells: Array
     classes: Array  # sizes, with rejected items
     clusters: Array  # sizes
     rejected: int
@@ -130,7 +130,7 @@ def _pairs(sizes: Array) -> float:
 
 @kernel
 def _ari(table: _Table) -> float:
-    both, real, found = _pairs(table.count), _pairs(table.classes), _pairs(table.clusters)
+    both, real, found = _pairs(table.cells), _pairs(table.classes), _pairs(table.clusters)
     if both == real and both == found:
         return 1.0
     chance = real * found / (table.n * (table.n - 1) / 2)
@@ -165,7 +165,7 @@ def _best_matching(table: _Table) -> int:
             for e in range(table.start[row], table.start[row + 1] + 1):
                 unmatched = e == table.start[row + 1]
                 column = real + row if unmatched else table.cluster[e]
-                cost = reached + profit[row] + price[column] - (0 if unmatched else table.count[e])
+                cost = reached + profit[row] + price[column] - (0 if unmatched else table.cells[e])
                 if seen[column] <= root:
                     seen[column], queue[queued] = root + 1, column
                     queued += 1

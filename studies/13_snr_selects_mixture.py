@@ -77,7 +77,7 @@ def checks(data: Data, preset: Preset) -> Evidence:
     )
 
 
-def linear_limit(tau: "np.ndarray | pd.Series") -> "np.ndarray | pd.Series":
+def linear_limit(tau: np.ndarray) -> np.ndarray:
     """The overlap of an eigenvector's sign at large degree."""
     return erf(np.sqrt(np.maximum(tau - 1, 0) / 2))
 
@@ -111,13 +111,14 @@ CLAIM = Claim(
     "snr-selects-mixture",
     says="The best weights maximise SNR(w) = (p_w − q_w)² / (r p_w).",
     method=(
-        "Three graphs, (a, b) = (2, 0.4), (7, 3.5) and (24, 17), with r = 2, are mixed with weights "
-        "across the simplex and partitioned by the spectral method."
+        "Three graphs, (a, b) = (2, 0.4), (7, 3.5) and (24, 17), with r = 2, are mixed with "
+        "weights across the simplex and partitioned by the spectral method."
     ),
     correction=(
         "The paper's SNR is convex in w, so it always peaks at a single annotator: it divides by "
         "the mean of S where the variance belongs. The best weights maximise "
-        "τ(w) = n (p_w − q_w)² / (r² Var S), and for independent graphs w_k ∝ (p_k − q_k) / Var A_k."
+        "τ(w) = n (p_w − q_w)² / (r² Var S), and for independent graphs "
+        "w_k ∝ (p_k − q_k) / Var A_k."
     ),
     sweeps=sweeps,
     checks=checks,

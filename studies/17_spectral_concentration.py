@@ -120,10 +120,10 @@ CLAIM = Claim(
         "method is then run at mean degree 3 as n grows."
     ),
     correction=(
-        "Both inequalities hold, but the route bounds the error by a multiple of sin²θ ≈ 1/τ, which "
-        "is polynomial; the exponential rate is true, and needs an item-by-item argument. The route "
-        "also needs degrees of order log n. At bounded degree the plain adjacency method fails "
-        "as n grows, where the Bethe Hessian does not."
+        "Both inequalities hold, but the route bounds the error by a multiple of sin²θ ≈ 1/τ, "
+        "which is polynomial; the exponential rate is true, and needs an item-by-item argument. "
+        "The route also needs degrees of order log n. At bounded degree the plain adjacency method "
+        "fails as n grows, where the Bethe Hessian does not."
     ),
     sweeps=sweeps,
     checks=checks,

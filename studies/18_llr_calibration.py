@@ -109,11 +109,11 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "llr-calibration",
-    says="Log-likelihood ratios are the canonical calibration, and invert an anti-correlated source.",
+    says="Log-likelihood ratios are the canonical calibration, and invert anti-correlated sources.",
     method=(
         "First a (0.8, 0.2) annotator is joined by one that goes from anti-correlated to reliable. "
-        "Then a very reliable annotator, on 0.3 pairs an item, is joined by a (0.6, 0.4) one on 30. "
-        "The checks of that mixture are at an error rate of 0.0001."
+        "Then a very reliable annotator, on 0.3 pairs an item, is joined by a (0.6, 0.4) one on "
+        "30. The checks of that mixture are at an error rate of 0.0001."
     ),
     correction=(
         "Log-likelihood ratios L do invert a source, and are right for likelihood methods. For a "

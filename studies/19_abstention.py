@@ -94,8 +94,8 @@ CLAIM = Claim(
     "abstention",
     says="Reading an unanswered pair as cannot-link biases the result.",
     method=(
-        "The votes of one (0.75, 0.25) annotator, with r = 2, are read both ways. Misread, the mean "
-        "score within a class is near −1, so an agreement objective prefers singletons to the "
+        "The votes of one (0.75, 0.25) annotator, with r = 2, are read both ways. Misread, the "
+        "mean score within a class is near −1, so an agreement objective prefers singletons to the "
         "truth. Centring removes that bias but not the loss of the real 0-votes: even belief "
         "propagation, told of the misreading, has its threshold moved from d = 4 to d = 8."
     ),

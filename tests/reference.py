@@ -1,4 +1,4 @@
-"""Brute force, written from the definitions and sharing no code with the package; and strategies."""
+"""Brute force, written from the definitions alone, and the models that tests share."""
 
 import itertools
 import math
@@ -9,11 +9,12 @@ from hypothesis import strategies as st
 import sbmsim as sbm
 
 chances = st.sampled_from([0.0, 1.0, 0.5]) | st.floats(0.01, 0.99)
+sizes = st.integers(12, 500)
 annotators = st.builds(sbm.Annotator, chances, chances, chances)
 
 
 @st.composite
-def models(draw, most=4, n=st.integers(12, 500)):
+def models(draw, most=4, n=sizes):
     return sbm.Model(
         draw(n),
         draw(st.integers(2, 5)),

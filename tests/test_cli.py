@@ -24,6 +24,9 @@ def trial(rng, x):
     time.sleep(PAUSE)
     return {"y": x + rng.normal(0, 0.01)}
 
+def checks(data, preset):
+    return Evidence([Check.near("y − x", mean(data["line"].eval("y - x")), 0, 0.1)])
+
 def figure(data, fig):
     ax = fig.subplots()
     sbm.plot.measured(ax, data["line"], "x", "y")
@@ -34,7 +37,7 @@ CLAIM = Claim(
     says="<script>y = x</script>",
     method="Noise is added.",
     sweeps=lambda preset: {"line": (sbm.Study(trial, {"x": [1, 2]}), REPLICATES)},
-    checks=lambda data, preset: Evidence([Check.near("y − x", mean(data["line"].eval("y - x")), 0, 0.1)]),
+    checks=checks,
     figure=figure,
 )
 """

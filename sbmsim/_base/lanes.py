@@ -54,13 +54,13 @@ def store(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
 
 @intrinsic
 def prefetch(typing: Any, array: Any, offset: Any) -> Any:
-    """Start fetching an address that will be needed soon."""
+    """Start fetching an address into the second-level cache, which keeps most in flight."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
         pointer = builder.bitcast(_address(context, builder, signature, args), cgutils.voidptr_t)
         shape = ir.FunctionType(ir.VoidType(), [pointer.type, _INT, _INT, _INT])
         call = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        builder.call(call, [pointer, _INT(0), _INT(3), _INT(1)])
+        builder.call(call, [pointer, _INT(0), _INT(2), _INT(1)])
 
     return types.void(array, offset), build
 

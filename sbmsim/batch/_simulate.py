@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from .._base.checks import Array, mixture_weights, one_of, whole
 from .._base.random import Rng
 from ..metrics import ari, misclustering, overlap
-from ..mixing._rule import Rule, optimal_rule, linear_rule
+from ..mixing._rule import Rule, linear_rule, optimal_rule
 from ..partition import ConvergenceWarning
 from ..planted import Model
 from ..theory._approximation import need_classes

@@ -6,7 +6,7 @@ from ..planted import Annotator, Model
 from ..theory._approximation import need_classes
 from ..theory._calibration import check_calibration, vote_values
 from ..votes import Votes
-from ._rule import optimal_rule, linear_rule, score_pairs
+from ._rule import linear_rule, optimal_rule, score_pairs
 from ._scores import Scores
 
 

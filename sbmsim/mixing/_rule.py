@@ -8,6 +8,7 @@ import numpy as np
 
 from .._base.checks import Array
 from .._base.jit import kernel
+from .._base.memory import large
 from ..planted import Annotator
 from ..planted._law import ACROSS, SAME, pair_law
 from ..votes._listing import Listing
@@ -57,8 +58,12 @@ def score_pairs(listing: Listing, rule: Rule) -> Pairs:
         for v in range(2):
             one_who[0], one_vote[0] = k, v
             alone[k, v] = _score(rule, one_who, one_vote, 0, 1, terms) - constant
-    pair_start = np.empty(len(start), np.int64)
-    pair_other, excess = np.empty(len(other), np.int32), np.empty(len(other))
+    excess = large(len(other), np.float64)
+    if len(rule.gain) == 1:  # each vote is a pair of its own, so the two can share their indices
+        for e in range(len(other)):
+            excess[e] = alone[0, vote[e]]
+        return Pairs(start, other, excess, constant)
+    pair_start, pair_other = large(len(start), np.int64), large(len(other), np.int32)
     used = 0
     for i in range(len(start) - 1):
         pair_start[i] = used

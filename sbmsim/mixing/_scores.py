@@ -9,6 +9,7 @@ from scipy import sparse
 
 from .._base.checks import Array, fits_in_memory
 from .._base.jit import kernel
+from ..votes._listing import row_starts, rows_of
 
 
 class Pairs(NamedTuple):
@@ -71,26 +72,26 @@ def as_pairs(scores: Any) -> Pairs:
         )
     if given.ndim != 2 or given.shape[0] != given.shape[1] or not given.shape[0]:
         raise ValueError(f"scores must be a square matrix of one item or more, not {given.shape}")
-    matrix = sparse.csr_array(given.astype(float))
-    upper, lower = sparse.triu(matrix, 1, "csr"), sparse.triu(matrix.T, 1, "csr")
-    for half in (upper.tocoo(), lower.T.tocoo()):
-        for at in np.flatnonzero(~np.isfinite(half.data))[:1]:
-            value = "NaN" if np.isnan(half.data[at]) else "infinite"
-            raise ValueError(f"the score of pair ({half.row[at]}, {half.col[at]}) is {value}")
-    gap = abs(upper - lower).tocoo()
-    if gap.nnz and gap.max() > 1e-6 * abs(upper).max():
-        i, j = gap.row[gap.data.argmax()], gap.col[gap.data.argmax()]
+    matrix = sparse.csr_array(given, dtype=float, copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    n, rows = given.shape[0], rows_of(matrix.indptr)
+    for at in np.flatnonzero(~np.isfinite(matrix.data) & (rows != matrix.indices))[:1]:
+        value = "NaN" if np.isnan(matrix.data[at]) else "infinite"
+        raise ValueError(f"the score of pair ({rows[at]}, {matrix.indices[at]}) is {value}")
+    upper = np.flatnonzero(rows < matrix.indices)
+    values, gap = matrix.data[upper], (matrix - matrix.T).tocoo()
+    size = np.where(gap.row != gap.col, np.abs(gap.data), 0)
+    for at in np.flatnonzero(size > 1e-6 * np.abs(values).max(initial=0))[:1]:
+        i, j = gap.row[at], gap.col[at]
         raise ValueError(
             f"scores must be symmetric, but ({i}, {j}) is {matrix[i, j]:g} "
             f"and ({j}, {i}) is {matrix[j, i]:g}"
         )
-    upper.sum_duplicates()
-    upper.eliminate_zeros()
-    n = given.shape[0]
     # When every pair is listed the constant is a free choice, and the median leaves least over.
-    constant = float(np.median(upper.data)) if 0 < upper.nnz == n * (n - 1) // 2 else 0.0
-    start, other = upper.indptr.astype(np.int64), upper.indices.astype(np.int32)
-    return Pairs(start, other, upper.data - constant, constant)
+    constant = float(np.median(values)) if 0 < len(values) == n * (n - 1) // 2 else 0.0
+    other = matrix.indices[upper].astype(np.int32)
+    return Pairs(row_starts(rows[upper], n), other, values - constant, constant)
 
 
 @kernel

@@ -12,6 +12,8 @@ import numpy as np
 
 from .._base.checks import Array
 from .._base.jit import kernel
+from .._base.lanes import prefetch
+from .._base.memory import AHEAD, large, prefetch_until
 from ..mixing._scores import Pairs
 from ._eigen import Operator
 
@@ -31,7 +33,8 @@ def bethe_operator(pairs: Pairs) -> Operator:
     # A score past x would dominate its two items. Clipping lowers x too, hence the loop.
     # Scores are measured in units of the clipping level, so their own scale never matters.
     level = top if top else 1.0
-    sums = np.empty(n, np.float32)
+    sums = large(n, np.float32)
+    horizon = prefetch_until(sums, other)
     for attempt in range(CLIPS):
         mean, x, reach = _bulk(pairs, level, sums)
         if reach <= (HEADROOM + 0.01) * x or level <= least or attempt == CLIPS - 1:
@@ -41,12 +44,14 @@ def bethe_operator(pairs: Pairs) -> Operator:
 
     # Unlisted pairs all score −mean, so they enter as a rank-one term.
     idle_w, idle_d = -x * mean / (x**2 - mean**2), mean**2 / (x**2 - mean**2)
-    weight = np.empty(len(other), np.float32)
+    weight = large(len(other), np.float32)
     for i in range(n):
         sums[i] = 0
     for i in range(n):
         diagonal = 1 + (n - 1) * idle_d + sums[i]
         for e in range(np.uint64(start[i]), np.uint64(start[i + 1])):
+            if e < horizon:
+                prefetch(sums, other[e + AHEAD])
             s = min(max(excess[e] * (1 / level), -1.0), 1.0) - mean
             ratio = s / (x**2 - s**2)
             weight[e] = x * ratio - idle_w
@@ -56,6 +61,8 @@ def bethe_operator(pairs: Pairs) -> Operator:
     scale = sums
     for i in range(n):
         for e in range(np.uint64(start[i]), np.uint64(start[i + 1])):
+            if e < horizon:
+                prefetch(sums, other[e + AHEAD])
             weight[e] *= scale[i] * scale[np.uint32(other[e])]
     return Operator(start, other, weight, scale, idle_w)
 
@@ -69,7 +76,7 @@ def _bulk(pairs: Pairs, level: float, sums: Array) -> tuple[float, float, float]
     """
     start, other, excess, _ = pairs
     n = len(start) - 1
-    unlisted = n * (n - 1) / 2 - len(other)
+    unlisted, horizon = n * (n - 1) / 2 - len(other), prefetch_until(sums, other)
     mean = 0.0
     for value in excess:
         mean += min(max(value / level, -1.0), 1.0)
@@ -81,6 +88,8 @@ def _bulk(pairs: Pairs, level: float, sums: Array) -> tuple[float, float, float]
     for i in range(n):
         degree = (n - 1) * mean**2 + sums[i]
         for e in range(np.uint64(start[i]), np.uint64(start[i + 1])):
+            if e < horizon:
+                prefetch(sums, other[e + AHEAD])
             square = (min(max(excess[e] * (1 / level), -1.0), 1.0) - mean) ** 2
             degree += square - mean**2
             sums[np.uint32(other[e])] += square - mean**2

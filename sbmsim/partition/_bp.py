@@ -12,6 +12,7 @@ import numpy as np
 
 from .._base.checks import Array, fits_in_memory, whole
 from .._base.jit import kernel
+from .._base.memory import large
 from .._base.random import Rng, streams
 from ..mixing._mix import annotators_of, check_votes
 from ..mixing._rule import optimal_rule, score_pairs
@@ -72,7 +73,7 @@ def bp_labels(pairs: Pairs, prior: Array, sweeps: int, state: Array) -> tuple[Ar
     _match_sizes(labels, prior)
     start, reverse, rise, field = _neighbourhoods(pairs, r)
     # incoming[e] is the factor 1 + (e^L − 1) η that a neighbour with belief η puts on each class.
-    beliefs, incoming = np.empty((n, r)), np.empty((len(rise), r), np.float32)
+    beliefs, incoming = np.empty((n, r)), large(len(rise) * r, np.float32).reshape(len(rise), r)
     for i in range(n):
         trust = TRUST if labels[i] >= 0 else 0.0
         for c in range(r):
@@ -124,7 +125,7 @@ def _odds(score: float, r: int) -> float:
 
 @kernel
 def _neighbourhoods(pairs: Pairs, r: int) -> tuple[Array, Array, Array, float]:
-    """Each pair from both ends: where an item's start, the other end's place, e^(L − L₀) − 1; L₀."""
+    """Pairs from both ends: where each item's start, the other end's place, e^(L − L₀) − 1; L₀."""
     n, listed = len(pairs.start) - 1, len(pairs.other)
     count = message_pairs(n, listed, pairs.constant)
     idle = 1.0 if count == n * (n - 1) // 2 else min(max(_odds(pairs.constant, r), 0.5), 2.0)
@@ -135,7 +136,7 @@ def _neighbourhoods(pairs: Pairs, r: int) -> tuple[Array, Array, Array, float]:
     for i in range(n):
         degree = n - 1 if count > listed else place[i + 1] + pairs.start[i + 1] - pairs.start[i]
         place[i], start[i + 1] = start[i], start[i] + degree
-    reverse, rise = np.empty(2 * count, np.int64), np.empty(2 * count)
+    reverse, rise = large(2 * count, np.int64), large(2 * count, np.float64)
     for i in range(n):
         e, end = pairs.start[i], pairs.start[i + 1]
         for step in range(n - 1 - i if count > listed else end - e):

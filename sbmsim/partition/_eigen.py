@@ -13,15 +13,15 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64
 
 from .._base.checks import Array
 from .._base.jit import kernel
 from .._base.lanes import LANES, lane, load, prefetch, spread, store, widen
+from .._base.memory import AHEAD, large, prefetch_until
 from .._base.random import uniform
 
 _ROW = 2 * LANES
-_AHEAD = 24  # pairs between a prefetch and its use
-_CACHED = 30_000  # items whose block stays near enough to need no prefetch
 _PASSES = 200
 _TOLERANCE = 0.05
 
@@ -47,7 +47,7 @@ def top_eigenpairs(operator: Operator, wanted: int, state: Array) -> tuple[Array
     width = panels * LANES
     if n <= 4 * width:
         return _dense_eigenpairs(operator, wanted)
-    block = np.zeros((panels, n * _ROW), np.float32)
+    block = large(panels * n * _ROW, np.float32).reshape(panels, n * _ROW)
     for panel in range(panels):
         for i in range(n):
             for k in range(LANES):
@@ -76,7 +76,7 @@ def top_eigenpairs(operator: Operator, wanted: int, state: Array) -> tuple[Array
             high -= max(1 - high, spacing)
         high = max(high, min(values[-1], weakest - 0.5 * spacing), low + spacing)
         rate = math.acosh(max((2 * weakest - high - low) / (high - low), 1 + spacing))
-        degree, growth = 2 + int(math.log(4 * max(residual / target, 1)) / rate), 1e4
+        degree, growth = 2 + int(math.log(3 * max(residual / target, 1)) / rate), 1e4
 
     vectors = np.empty((wanted, n), np.float32)
     for k in range(wanted):
@@ -101,14 +101,14 @@ def multiply(
     scales, carries = spread(np.float32(scale)), spread(np.float32(carry))
     pull = load(along, 0) * spread(np.float32(strength))
     dot = norm = spread(np.float32(0))
-    horizon = np.uint64(max(len(other) - _AHEAD, 0) if n > _CACHED else 0)
+    horizon = prefetch_until(panel, other)
     for i in range(n):
         x = load(panel, i * _ROW + here)
         y = load(panel, i * _ROW + there) + pull * spread(u[i])
         y = y - x * spread(np.float32(shift) + np.float32(strength) * u[i] * u[i])
         for e in range(np.uint64(start[i]), np.uint64(start[i + 1])):
             if e < horizon:
-                prefetch(panel, other[e + np.uint64(_AHEAD)] * _ROW)
+                prefetch(panel, other[e + AHEAD] * _ROW)
             at, w = other[e] * _ROW, spread(weight[e])
             y = y + w * load(panel, at + here)
             store(panel, at + there, load(panel, at + there) + w * x)
@@ -141,7 +141,7 @@ def _filter(
     """
     centre, radius = (high + low) / 2, (high - low) / 2
     along = np.empty((len(block), LANES), np.float32)
-    slot = np.int64(0)
+    slot = int64(0)  # a literal 0 would have every callee compiled twice
     for panel in range(len(block)):
         _prepare(operator.u, block[panel], slot, along[panel])
     for step in range(degree):

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numba import int64
 
 from .._base.checks import Array
 from .._base.jit import kernel
@@ -100,13 +101,13 @@ def _spread_centres(points: Array, r: int, state: Array) -> Array:
                 left -= nearest[pick]
             for k in range(size):
                 centres[c, k] = points[k, pick]
-            _distances(points, np.int64(0), centres, c, trial)
+            _distances(points, int64(0), centres, c, trial)
             cost = np.float32(0)
             for i in range(count):
                 trial[i] = trial[i] if trial[i] < nearest[i] else nearest[i]
                 cost += trial[i]
             if cost < least:
-                least, chosen, kept, trial = cost, pick, trial, kept
+                least, chosen, kept, trial = float(cost), pick, trial, kept
         total, nearest, kept = least, kept, nearest
         for k in range(size):
             centres[c, k] = points[k, chosen]

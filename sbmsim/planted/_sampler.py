@@ -12,11 +12,14 @@ import numpy as np
 
 from .._base.checks import Array
 from .._base.jit import kernel
+from .._base.lanes import prefetch
+from .._base.memory import large
 from .._base.random import below, first_above, uniform
 from ..votes._listing import Listing
 from ._law import ACROSS, SAME, PairLaw
 
 _CERTAIN = 50.0  # stands for an infinite hazard: −log(uniform) never reaches it
+_BATCH = 512  # pairs found, and their memory requested, before any is read
 _NEVER = 2.0**62  # a gap longer than there are pairs
 
 
@@ -61,12 +64,12 @@ def plan(law: PairLaw, sizes: tuple[int, ...]) -> Plan:
 def draw(plan: Plan, state: Array) -> tuple[Listing, Array]:
     """The votes and the truth."""
     truth = _shuffled_classes(plan.sizes, state)
-    start = np.empty(len(truth) + 1, np.int64)
+    start = large(len(truth) + 1, np.int64)
     room = int(plan.votes + 6 * math.sqrt(plan.votes * plan.annotators)) + 8 * plan.annotators
     seed = state[0]
     while True:
         out = Listing(
-            start, np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room, np.int8)
+            start, large(room, np.int32), large(room, np.int32), large(room, np.int8)
         )
         used = _fill(plan, truth, out, state)
         if used >= 0:
@@ -80,7 +83,7 @@ def _shuffled_classes(sizes: Array, state: Array) -> Array:
     n = 0
     for size in sizes:
         n += size
-    truth = np.empty(n, np.int32)
+    truth = large(n, np.int32)
     i = 0
     for c in range(len(sizes)):
         for _ in range(sizes[c]):
@@ -96,50 +99,99 @@ def _gap(mean: float, state: Array) -> int:
     return int(min(-math.log(uniform(state)) * mean, _NEVER))
 
 
-@kernel
-def _fill(plan: Plan, truth: Array, out: Listing, state: Array) -> int:
-    """Write the votes and return their number, or −1 if `out` has no room for them."""
-    sizes, annotators, _, gap, first, yes, last, hazard = plan
-    start, other, who, vote = out
-    n, width = len(truth), len(first) // 2
+class _Walk(NamedTuple):
+    """Where the two streams of pairs have got to.
 
-    # members[place[c]:end[c]] are the items of class c still ahead of the walk.
-    end, place = np.empty(len(sizes), np.int64), np.empty(len(sizes), np.int64)
+    The stream within classes steps along `members`. The one across steps over all later items,
+    and those of the same class are dropped afterwards. A class with most of the items would drop
+    nearly all, so its stream steps along `outsiders` instead.
+    """
+
+    members: Array  # class by class; members[place[c]:end[c]] are still ahead
+    place: Array
+    end: Array
+    majority: int  # the class with most of the items, or −1
+    outsiders: Array  # the items of the other classes, at its end
+    ahead: Array  # the gap left over in each stream, and the first outsider still ahead
+
+
+@kernel
+def _begin(plan: Plan, truth: Array, state: Array) -> _Walk:
+    n, r = len(truth), len(plan.sizes)
+    place, end, ahead = np.empty(r, np.int64), np.empty(r, np.int64), np.empty(3, np.int64)
     total, majority = 0, -1
-    for c in range(len(sizes)):
-        total += sizes[c]
+    for c in range(r):
+        total += plan.sizes[c]
         end[c] = place[c] = total
-        if 2 * sizes[c] > n + 1:
+        if 2 * plan.sizes[c] > n + 1:
             majority = c
-    # The stream across classes steps over all items and drops those of the same class. A class
-    # with most of the items would drop nearly all, so its stream steps over `outsiders` instead.
-    members, outsiders = np.empty(n, np.int32), np.empty(n, np.int32)
-    outside = n
+    members, outsiders, outside = large(n, np.int32), np.empty(n, np.int32), n
     for i in range(n - 1, -1, -1):
         place[truth[i]] -= 1
         members[place[truth[i]]] = i
         if majority >= 0 and truth[i] != majority:
             outside -= 1
             outsiders[outside] = i
+    for h in range(2):
+        ahead[h] = _gap(plan.gap[h], state)
+    ahead[2] = outside
+    return _Walk(members, place, end, majority, outsiders, ahead)
 
-    used = 0
-    skip_in, skip_out = _gap(gap[SAME], state), _gap(gap[ACROSS], state)
-    for i in range(n):
-        start[i] = used
+
+@kernel
+def _advance(walk: _Walk, truth: Array, i: int, gap: Array, stops: Array, state: Array) -> int:
+    """Walk rows from i on until a few hundred pairs are found. Returns the first row not walked.
+
+    For each row, `stops` gets the places in `members` that the first stream stops at, then the
+    items that the second stops at, each list closed by −1. What they point to is prefetched.
+    """
+    members, place, end, majority, outsiders, ahead = walk
+    n, used = len(truth), 0
+    skip_in, skip_out, outside = ahead[SAME], ahead[ACROSS], ahead[2]
+    while i < n and used < _BATCH:
         c = truth[i]
         place[c] += 1
         outside += c != majority
-        at_in, end_in = place[c] + skip_in, end[c]
-        at_out = (outside if c == majority else i + 1) + skip_out
-        while at_in < end_in or at_out < n:
-            j_in = members[at_in] if at_in < end_in else n
-            j_out = outsiders[at_out] if c == majority and at_out < n else at_out
+        at = place[c] + skip_in
+        while at < end[c]:
+            prefetch(members, at)
+            stops[used] = at
+            used, at = used + 1, at + 1 + _gap(gap[SAME], state)
+        skip_in, stops[used] = at - end[c], -1
+        used, at = used + 1, (outside if c == majority else i + 1) + skip_out
+        while at < n:
+            j = outsiders[at] if c == majority else at
+            prefetch(truth, j)
+            stops[used] = j
+            used, at = used + 1, at + 1 + _gap(gap[ACROSS], state)
+        skip_out, stops[used] = at - n, -1
+        used, i = used + 1, i + 1
+    ahead[SAME], ahead[ACROSS], ahead[2] = skip_in, skip_out, outside
+    return i
+
+
+@kernel
+def _fill(plan: Plan, truth: Array, out: Listing, state: Array) -> int:
+    """Write the votes and return their number, or −1 if `out` has no room for them."""
+    _, annotators, _, gap, first, yes, last, hazard = plan
+    start, other, who, vote = out
+    n, width = len(truth), len(first) // 2
+    walk, stops = _begin(plan, truth, state), np.empty(2 * n + _BATCH + 2, np.int32)
+    members, used, walked, at_out = walk.members, 0, 0, 0
+    for i in range(n):
+        if i == walked:
+            walked, at_out = _advance(walk, truth, i, gap, stops, state), -1
+        start[i] = used
+        at_in = at_out = at_out + 1
+        while stops[at_out] >= 0:
+            at_out += 1
+        at_out += 1
+        while stops[at_in] >= 0 or stops[at_out] >= 0:  # merge the two lists
+            j_in = members[stops[at_in]] if stops[at_in] >= 0 else n
+            j_out = stops[at_out] if stops[at_out] >= 0 else n
             h = SAME if j_in < j_out else ACROSS
-            j = min(j_in, j_out)
-            step = 1 + _gap(gap[h], state)
-            at_in += step * (1 - h)
-            at_out += step * h
-            if h == ACROSS and truth[j] == c:
+            j, at_in, at_out = min(j_in, j_out), at_in + 1 - h, at_out + h
+            if h == ACROSS and truth[j] == truth[i]:
                 continue
             if used + annotators > len(other):
                 return -1
@@ -157,6 +209,5 @@ def _fill(plan: Plan, truth: Array, out: Listing, state: Array) -> int:
                     break
                 reach = hazard[entry] - math.log(u)
                 entry = first_above(hazard, entry + 1, base + annotators, reach)
-        skip_in, skip_out = at_in - end_in, at_out - n
     start[n] = used
     return used

@@ -36,7 +36,10 @@ def measured(
         points = {at: estimate(values, alarm=0.05) for at, values in rows.groupby(x)[y]}
         mean, low, high = np.array(list(points.values())).T
         bars = np.nan_to_num([mean - low, high - mean], posinf=0)
-        look = {"marker": _MARKERS[len(ax.containers) % len(_MARKERS)], "linestyle": "none"}
+        look: dict[str, Any] = {
+            "marker": _MARKERS[len(ax.containers) % len(_MARKERS)],
+            "linestyle": "none",
+        }
         look |= {"markersize": 4, "elinewidth": 1, "capsize": 2} | _spelled_out(style)
         ax.errorbar(list(points), mean, bars, label=label.format(key) if by else label, **look)
     ax.set(xlabel=ax.get_xlabel() or x, ylabel=ax.get_ylabel() or y)
@@ -44,19 +47,15 @@ def measured(
 
 def curve(ax: Axes, x: ArrayLike, y: ArrayLike, label: str, **style: Any) -> None:
     """A prediction: a thin line over the data. A label that starts with _ is not in the legend."""
-    ax.plot(
-        x,
-        y,
-        label=label,
-        **({"color": "black", "linewidth": 1.1, "zorder": 3} | _spelled_out(style)),
-    )
+    look: dict[str, Any] = {"color": "black", "linewidth": 1.1, "zorder": 3}
+    ax.plot(x, y, label=label, **look | _spelled_out(style))
 
 
 def heat(ax: Axes, frame: pd.DataFrame, x: str, y: str, value: str, **style: Any) -> QuadMesh:
     """The mean of column `value` over a grid of x and y. Returns the mesh, for a colour bar."""
     table = frame.pivot_table(value, index=y, columns=x)
     ax.set(xlabel=x, ylabel=y)
-    look = {"shading": "nearest", "label": f"_{value}"} | style
+    look: dict[str, Any] = {"shading": "nearest", "label": f"_{value}"} | style
     return ax.pcolormesh(table.columns, table.index, table.to_numpy(), **look)
 
 

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555"]
 _STYLE: Any = {
-    "axes.prop_cycle": mpl.rcsetup.cycler(color=_COLOURS),
+    "axes.prop_cycle": f"cycler(color={_COLOURS})",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlelocation": "left",
@@ -62,7 +62,7 @@ def _series(ax: Axes) -> Iterator[tuple[Any, ...]]:
                 span[:, 1] if len(span) else (blank, blank) for span in spans[-1].get_segments()
             ]
             taken |= set(bars.get_children())
-            yield bars.get_label(), *line.get_data(), *np.transpose(ends), blank
+            yield bars.get_label(), *line.get_data(), *np.array(ends).T, blank
     for line in ax.get_lines():
         if line not in taken and line.get_transform() == ax.transData:
             yield line.get_label(), *line.get_data(), blank, blank, blank
@@ -70,7 +70,7 @@ def _series(ax: Axes) -> Iterator[tuple[Any, ...]]:
         if isinstance(marks, QuadMesh):
             corners = np.asarray(marks.get_coordinates())
             x, y = ((corners[1:, 1:] + corners[:-1, :-1]) / 2).reshape(-1, 2).round(12).T
-            value = np.ma.filled(np.ma.ravel(marks.get_array()), np.nan)
+            value: np.ndarray = np.ma.array(marks.get_array(), dtype=float).filled(np.nan).ravel()
             shown = ~np.isnan(value)
             yield marks.get_label(), x[shown], y[shown], blank, blank, value[shown]
         elif isinstance(marks, PathCollection):

@@ -38,8 +38,8 @@ def predicted_overlap(model: Model, *, population: int = 20_000) -> float:
     """The overlap that belief propagation reaches as n grows with each item's votes held fixed.
 
     It is 0 for τ ≤ 1. Above that it is a seeded Monte Carlo value whose error, about 0.002 by
-    default and more close to τ = 1, falls as 1/√population. For r ≥ 5, and sparse r = 4, a method with unlimited time
-    may do better.
+    default and more close to τ = 1, falls as 1/√population. For r ≥ 5, and sparse r = 4, a
+    method with unlimited time may do better.
     """
     return for_equal_classes(_evolve(model, whole("population", population, 100)), model)
 

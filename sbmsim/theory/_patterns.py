@@ -72,8 +72,7 @@ def _expand(law: PairLaw, thin: Callable[[Array], Array]) -> tuple[Patterns, boo
         if len(joint) > _MOST:
             joint, thinned = np.concatenate([joint[:1], thin(joint[1:])]), True
         joint = np.concatenate([joint * outcome[:, :, k, v] for v in range(3)])
-        possible = joint.any(axis=(1, 2))
-        possible[0] = True
+        possible = np.append(True, joint[1:].any(axis=(1, 2)))
         joint = joint[possible]
     return _marginal(joint), thinned
 

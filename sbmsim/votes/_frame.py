@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,12 @@ from ._listing import Listing, row_starts
 
 Unlisted = str | Mapping[Any, str] | None
 
-# An annotator with only 1-votes lists links if the crowd would produce its run less often than this.
+# An annotator with only 1-votes lists links if the crowd would give its run less often than this.
 _RARE = 1e-3
 
 
 def parse(
-    frame: pd.DataFrame, items: Sequence[Any] | None, unlisted: Unlisted
+    frame: pd.DataFrame, items: Iterable[Any] | None, unlisted: Unlisted
 ) -> tuple[Listing, pd.Index, tuple[Any, ...], tuple[str, ...]]:
     """The listed votes, the items, the annotators, and what each one's silence means."""
     missing = [column for column in ("i", "j", "vote") if column not in frame.columns]

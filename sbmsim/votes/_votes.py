@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -49,7 +49,7 @@ class Votes:
 
     @classmethod
     def from_frame(
-        cls, df: pd.DataFrame, items: Sequence[Any] | None = None, unlisted: Unlisted = None
+        cls, df: pd.DataFrame, items: Iterable[Any] | None = None, unlisted: Unlisted = None
     ) -> Votes:
         """Read a table with columns i, j, annotator, vote (1 for same, 0 for different).
 

@@ -1,0 +1,41 @@
+"""Usage: python -m benchmarks [PART ...]. Prints a Markdown table; exits 1 if a target is missed."""
+
+import sys
+import warnings
+
+from threadpoolctl import threadpool_limits
+
+import sbmsim as sbm
+
+from . import races, scale
+from .rows import HEADER
+
+PARTS = {
+    part.__name__: part
+    for part in (
+        races.trials,
+        races.near_threshold,
+        races.sampling,
+        races.spectral,
+        races.belief_propagation,
+        scale.cores,
+        scale.growth,
+        scale.memory,
+        scale.start,
+        scale.bandwidth,
+    )
+}
+
+if unknown := set(sys.argv[1:]) - set(PARTS):
+    sys.exit(f"unknown parts {sorted(unknown)}: choose from {', '.join(PARTS)}")
+warnings.simplefilter("ignore", sbm.ConvergenceWarning)
+for method in ("spectral", "bp"):  # compile, or load from the cache
+    sbm.simulate(sbm.graph_model(200, 4, 16, 2), method, 1)
+print(HEADER)
+missed = False
+with threadpool_limits(1):
+    for name in sys.argv[1:] or PARTS:
+        for row in PARTS[name]():
+            print(row, flush=True)
+            missed |= row.met is False
+sys.exit(missed)
