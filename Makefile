@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: reproduce test lint figures
+.PHONY: reproduce test lint figures benchmark gpu
 
 reproduce: .venv/has-package
 	$(BIN)/sbmsim reproduce --preset quick --out out
@@ -20,6 +20,14 @@ figures: .venv/has-package
 	$(BIN)/sbmsim reproduce --preset paper --out out/paper
 	mkdir -p figures
 	cp out/paper/*.png out/paper/*.csv out/paper/claims.json figures/
+
+benchmark: .venv/has-benchmark
+	$(BIN)/python -m benchmarks
+
+# Runs from the checkout with $(PYTHON) as it is, so that it can use a machine's own CuPy.
+gpu:
+	SBMSIM_NEED_GPU=1 $(PYTHON) -m pytest tests/gpu
+	$(PYTHON) -m benchmarks.gpu
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "sbmsim needs Python 3.11 or newer: try make PYTHON=python3.11")'

@@ -1,4 +1,4 @@
-"""Usage: python -m benchmarks [PART ...]. Prints a Markdown table; exits 1 if a target is missed."""
+"""Usage: python -m benchmarks [PART ...]. Prints a Markdown table; exits 1 on a missed target."""
 
 import sys
 import warnings
@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 import sbmsim as sbm
 
-from . import races, scale
+from . import gpu, races, scale
 from .rows import HEADER
 
 PARTS = {
@@ -23,6 +23,7 @@ PARTS = {
         scale.memory,
         scale.start,
         scale.bandwidth,
+        gpu.device,
     )
 }
 

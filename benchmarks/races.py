@@ -52,7 +52,9 @@ def _trials(work: str, model: sbm.Model, count: int, target: float | None) -> Ro
 
     def usual(seed: int) -> Timing:
         rng = np.random.default_rng(seed)
-        seconds, aris = timed(list, (peers.trial(model.n, model.r, crowd, rng) for _ in range(count)))
+        seconds, aris = timed(
+            list, (peers.trial(model.n, model.r, crowd, rng) for _ in range(count))
+        )
         return Timing(seconds / count, float(np.mean(aris)))
 
     mine, theirs = alternate(7, ours, usual)
@@ -62,7 +64,7 @@ def _trials(work: str, model: sbm.Model, count: int, target: float | None) -> Ro
 def sampling() -> Iterator[Row]:
     model = sbm.graph_model(10**6, 4, 10, 2)
     affinity, sizes = (_affinity(model) / model.n).tolist(), [model.n // 4] * 4
-    igraph.set_random_number_generator(None)  # its own generator, which is much faster than Python's
+    igraph.set_random_number_generator(None)  # its own, which is much faster than Python's
     mine, theirs = alternate(
         5,
         lambda seed: Timing(timed(model.sample, seed)[0]),

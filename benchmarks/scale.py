@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -41,12 +42,13 @@ def cores() -> Iterator[Row]:
 
 
 def growth() -> Iterator[Row]:
-    def run(n: int, trials: int) -> Timing:
+    def run(n: int, trials: int, seed: int) -> Timing:
         model = sbm.graph_model(n, 2, 10, 2)
-        seconds, frame = timed(sbm.simulate, model, "spectral", trials, 0, jobs=1)
+        seconds, frame = timed(sbm.simulate, model, "spectral", trials, seed, jobs=1)
         return Timing(seconds / trials, frame.ari.mean())
 
-    times = [run(10**k, count) for k, count in ((4, 200), (5, 20), (6, 4), (7, 1))]
+    sizes = ((4, 200), (5, 20), (6, 3), (7, 1))
+    times = alternate(3, *(partial(run, 10**power, trials) for power, trials in sizes))
     for power, small, large in zip("⁵⁶⁷", times, times[1:], strict=False):
         ratio, work = large.seconds / small.seconds, f"A trial, n = 10{power}, degree 10"
         yield Row(work, str(large), f"a tenth: {small}", f"{ratio:.3g}×", "≤ 15×", ratio <= 15)

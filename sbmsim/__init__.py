@@ -2,7 +2,7 @@
 
 from . import plot, sweep, theory
 from ._base.version import __version__
-from .batch import simulate
+from .batch import DeviceError, simulate
 from .metrics import ari, misclustering, nmi, overlap, pairwise_f1
 from .mixing import Scores, mix
 from .partition import ConvergenceWarning, adjacency_spectral, belief_propagation, spectral
@@ -13,6 +13,7 @@ from .votes import Votes
 __all__ = [
     "Annotator",
     "ConvergenceWarning",
+    "DeviceError",
     "Model",
     "Scores",
     "Study",

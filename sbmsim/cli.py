@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from cyclopts import App, Parameter, validators
 
 from ._base.version import __version__
+from .batch._array.backend import DeviceError, gpu
 from .report._catalog import built_in, load
 from .report._reproduce import reproduce
 from .report._write import Finding
@@ -37,7 +38,7 @@ def _reproduce(
     out: Path = Path("out"),
     seed: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 0,
     jobs: Annotated[int | None, Parameter(validator=validators.Number(gte=1))] = None,
-    device: Literal["cpu"] = "cpu",
+    device: Literal["cpu", "gpu"] = "cpu",
     scheduler: str | None = None,
 ) -> None:
     """Run studies, and write their figures, report.html and claims.json.
@@ -53,7 +54,7 @@ def _reproduce(
     seed
         The seed that every trial's seed derives from.
     jobs
-        Worker processes. By default, one for each core.
+        Worker processes. By default one for each core, or one in all with a GPU.
     device
         Where `simulate` runs.
     scheduler
@@ -61,6 +62,9 @@ def _reproduce(
     """
     if jobs and scheduler:
         raise SweepError("give --jobs or --scheduler, not both: a cluster sets its own size")
+    if device == "gpu" and not scheduler:
+        gpu()  # refuse now, not after the studies that need none
+        jobs = jobs or 1  # a batch is sized to have the device to itself
     with Workers(jobs, scheduler) as workers:
         reproduce(studies, Preset(preset, device), out, seed, workers, _announce)
     print(f"Report: {out / 'report.html'}")
@@ -74,7 +78,7 @@ def _announce(finding: Finding) -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
         _app(arguments)
-    except (SweepError, OSError) as error:
+    except (SweepError, DeviceError, OSError) as error:
         print(f"sbmsim: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

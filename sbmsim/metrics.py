@@ -84,9 +84,25 @@ def _table(labels: Any, truth: Any) -> _Table:
 @kernel
 def trial_scores(labels: Array, truth: Array, r: int) -> tuple[float, float, float]:
     """Overlap, misclustering and ARI, for int32 labels and truth below r."""
-    table = _tabulate(labels, truth, r, r)
+    return _scores(_tabulate(labels, truth, r, r))
+
+
+@kernel
+def count_scores(counts: Array) -> Array:
+    """The same for each trial, from counts[trial, class, label + 1]."""
+    trials, r, _ = counts.shape
+    out, start, cluster = np.empty((trials, 3)), np.arange(r + 1) * r, np.arange(r * r) % r
+    for t in range(trials):
+        table, rejected = counts[t, :, 1:].copy(), counts[t, :, 0].sum()
+        margins = counts[t].sum(axis=1), table.sum(axis=0)
+        out[t] = _scores(_Table(start, cluster, table.ravel(), *margins, rejected, counts[t].sum()))
+    return out
+
+
+@kernel
+def _scores(table: _Table) -> tuple[float, float, float]:
     error = _misclustering(table)
-    return _overlap(error, r), error, _ari(table)
+    return _overlap(error, len(table.classes)), error, _ari(table)
 
 
 @kernel

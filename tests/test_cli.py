@@ -150,11 +150,22 @@ def test_an_unknown_study_gets_one_line(tmp_path, monkeypatch, capsys, study, me
     assert not (tmp_path / "out").exists()
 
 
+def test_asking_for_a_gpu_that_is_not_there_runs_nothing(tmp_path):
+    command = [Path(sys.executable).with_name("sbmsim"), "reproduce", "--device", "gpu"]
+    env = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
+    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "GPU" in done.stderr.splitlines()[-1]
+    assert not list(tmp_path.iterdir())
+
+
 def test_importing_loads_no_heavy_library():
     script = "import sys, sbmsim; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "sbmsim.theory" in loaded
-    assert not {"jax", "cupy", "matplotlib", "sklearn"} & set(loaded)
+    assert not {"jax", "cupy", "matplotlib", "sklearn", "cyclopts", "rich", "jinja2", "loky"} & set(
+        loaded
+    )
 
 
 def test_it_runs_where_nothing_can_be_written(tmp_path):

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-import platformdirs
 from numba.core import event
+from numba.misc.appdirs import user_cache_dir
 
 from .version import PACKAGE, digest
 
@@ -28,7 +28,7 @@ def _cache_folder() -> str:
     sources = (path.read_bytes() for path in PACKAGE.rglob("*.py"))
     name = digest(text for text in sources if b"@kernel" in text or b"@intrinsic" in text)
     with contextlib.suppress(OSError):
-        folder = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("sbmsim"), name)
+        folder = Path(numba.config.CACHE_DIR or user_cache_dir("sbmsim", False), name)
         folder.mkdir(parents=True, exist_ok=True)
         if os.access(folder, os.W_OK):
             return str(folder)

@@ -12,7 +12,8 @@ from .jit import kernel
 _HUGE_PAGES = getattr(mmap, "MADV_HUGEPAGE", 0)  # only Linux has it
 _PAGE = 2**21
 _CACHED = 2**20  # bytes that stay near enough to need no prefetch
-AHEAD = np.uint64(128)  # entries between a prefetch and its use
+_AHEAD = 128  # entries between a prefetch and its use
+AHEAD = np.uint64(_AHEAD)
 
 _madvise = types.ExternalFunction("madvise", types.intc(types.intp, types.intp, types.intc))
 
@@ -33,4 +34,4 @@ def large(count: int, dtype: Any) -> Array:
 @kernel
 def prefetch_until(array: Array, other: Array) -> Any:
     """The entry of `other` up to which a pass should prefetch from `array`, AHEAD entries early."""
-    return np.uint64(max(len(other) - np.int64(AHEAD), 0) if array.nbytes > _CACHED else 0)
+    return np.uint64(max(len(other) - _AHEAD, 0) if array.nbytes > _CACHED else 0)

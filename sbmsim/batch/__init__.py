@@ -1,5 +1,6 @@
 """Many trials of one model at once."""
 
+from ._array.backend import DeviceError
 from ._simulate import simulate
 
-__all__ = ["simulate"]
+__all__ = ["DeviceError", "simulate"]

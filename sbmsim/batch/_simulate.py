@@ -16,6 +16,10 @@ from ..theory._calibration import check_calibration
 from ..theory._ratios import model_vote_values
 from ..votes import Votes
 from . import _cpu
+from ._array import backend
+from ._array import trials as array_trials
+
+DEVICES = ("cpu", "gpu")
 
 Partitioner = Callable[[Votes, int, np.random.Generator], ArrayLike]
 
@@ -34,6 +38,7 @@ def simulate(
     """Sample, partition and score `trials` times. A row a trial: overlap, misclustering, ari.
 
     method: "spectral", "bp", or a function fn(votes, r, rng) that returns labels.
+    device: "cpu", or "gpu" for CuPy. A seed repeats on each, but the two draw different samples.
     weights, calibration: the scores that "spectral" partitions, chosen as in `theory.ks_ratio`.
         By default they are the best ones.
     jobs: threads for the compiled methods, by default one a core. It never changes the result.
@@ -43,23 +48,26 @@ def simulate(
     """
     need_classes(model)
     trials = whole("trials", trials)
-    one_of("device", device, ("cpu",))
+    one_of("device", device, DEVICES)
     if method != "spectral" and not (weights is None and calibration is None):
         raise ValueError('weights and calibration apply only to method="spectral"')
     if callable(method):
+        if device != "cpu":
+            raise ValueError('a method given as a function runs only with device="cpu"')
         rows = _call(method, model, trials, rng)
     else:
         one_of("method", method, ("spectral", "bp"))
         rule = _rule(model, weights, calibration)
         jobs = None if jobs is None else whole("jobs", jobs)
-        rows = _cpu.run_trials(model, method, rule, trials, rng, jobs)
+        if device == "gpu":
+            rows = array_trials.run_trials(backend.gpu(), model, method, rule, trials, rng)
+        else:
+            rows = _cpu.run_trials(model, method, rule, trials, rng, jobs)
     frame = pd.DataFrame(rows[:, :3], columns=["overlap", "misclustering", "ari"])
     frame.attrs["unconverged"] = unconverged = np.flatnonzero(rows[:, 3] == 0).tolist()
     if unconverged:
-        message = f"{method} did not converge" + f" in {len(unconverged)} of {trials} trials" * (
-            trials > 1
-        )
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        where = f" in {len(unconverged)} of {trials} trials" if trials > 1 else ""
+        warnings.warn(f"{method} did not converge{where}", ConvergenceWarning, stacklevel=2)
     return frame
 
 

@@ -124,11 +124,17 @@ def _odds(score: float, r: int) -> float:
 
 
 @kernel
+def idle_odds(constant: float, r: int) -> float:
+    """e^L₀, kept moderate so that the pull through the classes' sizes stays stable."""
+    return min(max(_odds(constant, r), 0.5), 2.0)
+
+
+@kernel
 def _neighbourhoods(pairs: Pairs, r: int) -> tuple[Array, Array, Array, float]:
     """Pairs from both ends: where each item's start, the other end's place, e^(L − L₀) − 1; L₀."""
     n, listed = len(pairs.start) - 1, len(pairs.other)
     count = message_pairs(n, listed, pairs.constant)
-    idle = 1.0 if count == n * (n - 1) // 2 else min(max(_odds(pairs.constant, r), 0.5), 2.0)
+    idle = 1.0 if count == n * (n - 1) // 2 else idle_odds(pairs.constant, r)
     place = np.zeros(n + 1, np.int64)
     for j in pairs.other:
         place[j + 1] += 1

@@ -22,8 +22,9 @@ from .._base.memory import AHEAD, large, prefetch_until
 from .._base.random import uniform
 
 _ROW = 2 * LANES
-_PASSES = 200
-_TOLERANCE = 0.05
+PASSES = 200
+TOLERANCE = 0.05  # on the residual, in units of √gap
+FIRST_GROWTH, GROWTH = 100.0, 1e4  # of a vector's length in one pass of the filter
 
 
 class Operator(NamedTuple):
@@ -55,9 +56,9 @@ def top_eigenpairs(operator: Operator, wanted: int, state: Array) -> tuple[Array
 
     spacing = n ** (-2 / 3)  # of the eigenvalues at the bulk's edge
     low, high = -1 - spacing, 1 - 2 * spacing
-    degree, growth = int(8 * n ** (1 / 3)), 100.0
+    degree, growth = int(8 * n ** (1 / 3)), FIRST_GROWTH
     converged = False
-    for _ in range(_PASSES):
+    for _ in range(PASSES):
         slot = _filter(operator, block, low, high, degree, growth)
         values, squares = _rayleigh_ritz(operator, block, slot)
         weakest, spare, residual = values[wanted - 1], values[wanted], 0.0
@@ -66,7 +67,7 @@ def top_eigenpairs(operator: Operator, wanted: int, state: Array) -> tuple[Array
         # The spare vector may still be short of the bulk's edge, which is taken to be 1 at most.
         edge = max(spare, high, min(spare + 2 * math.sqrt(squares[wanted]), 1.0))
         gap = max(weakest - edge, 0.0)
-        target = max(_TOLERANCE * math.sqrt(gap), 0.25 * spacing)
+        target = max(TOLERANCE * math.sqrt(gap), 0.25 * spacing)
         if residual <= target and weakest >= high:
             converged = True
             break
@@ -76,7 +77,7 @@ def top_eigenpairs(operator: Operator, wanted: int, state: Array) -> tuple[Array
             high -= max(1 - high, spacing)
         high = max(high, min(values[-1], weakest - 0.5 * spacing), low + spacing)
         rate = math.acosh(max((2 * weakest - high - low) / (high - low), 1 + spacing))
-        degree, growth = 2 + int(math.log(3 * max(residual / target, 1)) / rate), 1e4
+        degree, growth = 2 + int(math.log(3 * max(residual / target, 1)) / rate), GROWTH
 
     vectors = np.empty((wanted, n), np.float32)
     for k in range(wanted):

@@ -9,9 +9,9 @@ from .._base.checks import Array
 from .._base.jit import kernel
 from .._base.random import below, uniform
 
-_STARTS = 3
-_SAMPLE = 500  # points for each class, on which the starts compete
-_ROUNDS = 50
+STARTS = 3
+SAMPLE = 500  # points for each class, on which the starts compete
+ROUNDS = 50
 _CHUNK = 2048  # points whose distances stay in the nearest cache
 
 
@@ -24,14 +24,14 @@ def cluster(embedding: Array, voted: Array, r: int, state: Array) -> Array:
     found = np.zeros(count, np.int32)
     if count:
         sample = points
-        if count > _SAMPLE * r:
-            sample = np.empty((size, _SAMPLE * r), np.float32)
-            for m in range(_SAMPLE * r):
+        if count > SAMPLE * r:
+            sample = np.empty((size, SAMPLE * r), np.float32)
+            for m in range(SAMPLE * r):
                 i = below(state, count)
                 for k in range(size):
                     sample[k, m] = points[k, i]
         best, least = np.zeros((r, size), np.float32), math.inf
-        for _ in range(_STARTS):
+        for _ in range(STARTS):
             centres = _spread_centres(sample, r, state)
             cost = _lloyd(sample, centres, found)
             if cost < least:
@@ -123,7 +123,7 @@ def _lloyd(points: Array, centres: Array, labels: Array) -> float:
     choice = np.zeros(chunk, np.int32)
     sums = np.zeros((r, size + 1))  # the last column counts the members
     cost = 0.0
-    for round_ in range(_ROUNDS):
+    for round_ in range(ROUNDS):
         cost, moved = 0.0, 0
         for first in range(0, count, chunk):
             length = min(chunk, count - first)

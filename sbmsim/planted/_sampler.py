@@ -68,9 +68,7 @@ def draw(plan: Plan, state: Array) -> tuple[Listing, Array]:
     room = int(plan.votes + 6 * math.sqrt(plan.votes * plan.annotators)) + 8 * plan.annotators
     seed = state[0]
     while True:
-        out = Listing(
-            start, large(room, np.int32), large(room, np.int32), large(room, np.int8)
-        )
+        out = Listing(start, large(room, np.int32), large(room, np.int32), large(room, np.int8))
         used = _fill(plan, truth, out, state)
         if used >= 0:
             return Listing(start, out.other[:used], out.who[:used], out.vote[:used]), truth
