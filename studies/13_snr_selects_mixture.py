@@ -95,7 +95,8 @@ def figure(data: Data, fig: Figure) -> None:
     for ax, (value, title) in zip(maps, titles.items(), strict=True):
         fig.colorbar(sbm.plot.heat(ax, frame, "w1", "w2", value), location="bottom", aspect=25)
         for name, marker in (("SNR", "X"), ("τ", "*")):
-            ax.scatter(*marks[name], 90, "white", marker, edgecolors="k", label=f"best by {name}")
+            look = {"s": 90, "c": "white", "marker": marker, "edgecolors": "k"}
+            ax.scatter(*marks[name], label=f"best by {name}", **look)
         ax.set(title=title, xlabel="$w_1$", ylabel="$w_2$   ($w_3 = 1 - w_1 - w_2$)")
     maps[0].legend()
     sbm.plot.measured(
