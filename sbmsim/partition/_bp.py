@@ -28,6 +28,11 @@ DENSE = 1 / 16  # the share of pairs listed, past which the rest are listed too
 MAX_ODDS = 1e5  # certainty is softened to this e^|L|, so that clashing messages stay finite
 TOLERANCE = 2e-3  # on a sweep's change in the beliefs, relative to their distance from the prior
 TRUST = 0.5  # the share of a starting belief that the spectral label gets
+# Close to τ = 1 the beliefs of a finite sample often circle for ever, and at times pass through
+# states that know nothing. So a slow run is damped, and one that never settles answers with the
+# mean of its early beliefs.
+_UNDAMPED, _DAMPING = 30, 0.3
+AVERAGED = 100  # sweeps
 FADED = 1e-4  # the distance from the prior below which beliefs count as uninformative
 
 
@@ -80,15 +85,19 @@ def bp_labels(pairs: Pairs, prior: Array, sweeps: int, state: Array) -> tuple[Ar
             beliefs[i, c] = (1 - trust) * prior[c] + trust * (c == labels[i])
             for e in range(start[i], start[i + 1]):
                 incoming[reverse[e], c] = 1 + rise[e] * beliefs[i, c]
-    converged = False
-    for _ in range(sweeps):
-        change, distance = _sweep(start, reverse, rise, field, prior, beliefs, incoming)
-        if change <= TOLERANCE * distance or distance < FADED:
-            converged = True
+    converged, summed = False, np.zeros((n, r))
+    for sweep in range(sweeps):
+        damping = _DAMPING if sweep >= _UNDAMPED else 0.0
+        change, distance = _sweep(start, reverse, rise, field, prior, beliefs, incoming, damping)
+        if change <= (1 - damping) * TOLERANCE * distance or distance < FADED:
+            converged, summed = True, beliefs
             break
+        for i in range(n if sweep < AVERAGED else 0):
+            for c in range(r):
+                summed[i, c] += beliefs[i, c]
     for i in range(n):
         for c in range(r):
-            if labels[i] >= 0 and beliefs[i, c] > beliefs[i, labels[i]]:
+            if labels[i] >= 0 and summed[i, c] > summed[i, labels[i]]:
                 labels[i] = c
     return labels, converged
 
@@ -167,6 +176,7 @@ def _sweep(
     prior: Array,
     beliefs: Array,
     incoming: Array,
+    damping: float,
 ) -> tuple[float, float]:
     """Update the items in turn. Returns the beliefs' RMS change and RMS distance from the prior."""
     n, r = beliefs.shape
@@ -208,5 +218,6 @@ def _sweep(
                 total += cavity[c]
             there, factor = np.uint64(reverse[e]), rise[e] / total
             for c in range(r):
-                incoming[there, c] = 1 + factor * cavity[c]
+                new = 1 + factor * cavity[c]
+                incoming[there, c] = new + damping * (incoming[there, c] - new) if damping else new
     return math.sqrt(change / n), math.sqrt(distance / n)

@@ -20,6 +20,7 @@ from ._law import ACROSS, SAME, PairLaw
 
 _CERTAIN = 50.0  # stands for an infinite hazard: −log(uniform) never reaches it
 _BATCH = 512  # pairs found, and their memory requested, before any is read
+_GAPS = 128
 _NEVER = 2.0**62  # a gap longer than there are pairs
 
 
@@ -93,8 +94,11 @@ def _shuffled_classes(sizes: Array, state: Array) -> Array:
 
 
 @kernel
-def _gap(mean: float, state: Array) -> int:
-    return int(min(-math.log(uniform(state)) * mean, _NEVER))
+def _refill(gaps: Array, mean: float, state: Array) -> int:
+    """Draw gaps ahead of their use, so that no branch waits for a logarithm. Returns how many."""
+    for k in range(len(gaps)):
+        gaps[k] = int(min(-math.log(uniform(state)) * mean, _NEVER))
+    return len(gaps)
 
 
 class _Walk(NamedTuple):
@@ -105,12 +109,14 @@ class _Walk(NamedTuple):
     nearly all, so its stream steps along `outsiders` instead.
     """
 
-    members: Array  # class by class; members[place[c]:end[c]] are still ahead
+    members: Array  # class by class, and then n; members[place[c]:end[c]] are still ahead
     place: Array
     end: Array
     majority: int  # the class with most of the items, or −1
     outsiders: Array  # the items of the other classes, at its end
     ahead: Array  # the gap left over in each stream, and the first outsider still ahead
+    gaps: Array  # [h]: drawn ahead
+    left: Array  # [h]: how many of those are unused
 
 
 @kernel
@@ -123,48 +129,56 @@ def _begin(plan: Plan, truth: Array, state: Array) -> _Walk:
         end[c] = place[c] = total
         if 2 * plan.sizes[c] > n + 1:
             majority = c
-    members, outsiders, outside = large(n, np.int32), np.empty(n, np.int32), n
+    members, outsiders, outside = large(n + 1, np.int32), np.empty(n, np.int32), n
+    members[n] = n
     for i in range(n - 1, -1, -1):
         place[truth[i]] -= 1
         members[place[truth[i]]] = i
         if majority >= 0 and truth[i] != majority:
             outside -= 1
             outsiders[outside] = i
+    gaps, left = np.empty((2, _GAPS), np.int64), np.empty(2, np.int64)
     for h in range(2):
-        ahead[h] = _gap(plan.gap[h], state)
+        left[h] = _refill(gaps[h], plan.gap[h], state) - 1
+        ahead[h] = gaps[h, left[h]]
     ahead[2] = outside
-    return _Walk(members, place, end, majority, outsiders, ahead)
+    return _Walk(members, place, end, majority, outsiders, ahead, gaps, left)
 
 
 @kernel
 def _advance(walk: _Walk, truth: Array, i: int, gap: Array, stops: Array, state: Array) -> int:
     """Walk rows from i on until a few hundred pairs are found. Returns the first row not walked.
 
-    For each row, `stops` gets the places in `members` that the first stream stops at, then the
-    items that the second stops at, each list closed by −1. What they point to is prefetched.
+    For each row, `stops` gets the length of the first list, the places in `members` that the first
+    stream stops at, and the items that the second stops at. Each list is closed by n, so that the
+    two merge without a branch. What they point to is prefetched.
     """
-    members, place, end, majority, outsiders, ahead = walk
-    n, used = len(truth), 0
+    members, place, end, majority, outsiders, ahead, gaps, left = walk
+    n, used, left_in, left_out = len(truth), 0, left[SAME], left[ACROSS]
+    gaps_in, gaps_out = gaps[SAME], gaps[ACROSS]
     skip_in, skip_out, outside = ahead[SAME], ahead[ACROSS], ahead[2]
     while i < n and used < _BATCH:
         c = truth[i]
         place[c] += 1
         outside += c != majority
-        at = place[c] + skip_in
+        head, used, at = used, used + 1, place[c] + skip_in
         while at < end[c]:
             prefetch(members, at)
             stops[used] = at
-            used, at = used + 1, at + 1 + _gap(gap[SAME], state)
-        skip_in, stops[used] = at - end[c], -1
+            left_in = (left_in or _refill(gaps_in, gap[SAME], state)) - 1
+            used, at = used + 1, at + 1 + gaps_in[left_in]
+        skip_in, stops[used], stops[head] = at - end[c], n, used - head
         used, at = used + 1, (outside if c == majority else i + 1) + skip_out
         while at < n:
             j = outsiders[at] if c == majority else at
             prefetch(truth, j)
             stops[used] = j
-            used, at = used + 1, at + 1 + _gap(gap[ACROSS], state)
-        skip_out, stops[used] = at - n, -1
+            left_out = (left_out or _refill(gaps_out, gap[ACROSS], state)) - 1
+            used, at = used + 1, at + 1 + gaps_out[left_out]
+        skip_out, stops[used] = at - n, n
         used, i = used + 1, i + 1
     ahead[SAME], ahead[ACROSS], ahead[2] = skip_in, skip_out, outside
+    left[SAME], left[ACROSS] = left_in, left_out
     return i
 
 
@@ -174,23 +188,21 @@ def _fill(plan: Plan, truth: Array, out: Listing, state: Array) -> int:
     _, annotators, _, gap, first, yes, last, hazard = plan
     start, other, who, vote = out
     n, width = len(truth), len(first) // 2
-    walk, stops = _begin(plan, truth, state), np.empty(2 * n + _BATCH + 2, np.int32)
+    walk, stops = _begin(plan, truth, state), np.empty(2 * n + _BATCH + 3, np.int32)
     members, used, walked, at_out = walk.members, 0, 0, 0
     for i in range(n):
         if i == walked:
             walked, at_out = _advance(walk, truth, i, gap, stops, state), -1
         start[i] = used
-        at_in = at_out = at_out + 1
-        while stops[at_out] >= 0:
-            at_out += 1
-        at_out += 1
-        while stops[at_in] >= 0 or stops[at_out] >= 0:  # merge the two lists
-            j_in = members[stops[at_in]] if stops[at_in] >= 0 else n
-            j_out = stops[at_out] if stops[at_out] >= 0 else n
-            h = SAME if j_in < j_out else ACROSS
-            j, at_in, at_out = min(j_in, j_out), at_in + 1 - h, at_out + h
-            if h == ACROSS and truth[j] == truth[i]:
-                continue
+        at_in, at_out = at_out + 2, at_out + 2 + stops[at_out + 1]
+        while True:  # merge the two lists
+            j_in, j_out = members[np.uint32(stops[np.uint64(at_in)])], stops[np.uint64(at_out)]
+            j, h = min(j_in, j_out), np.int64(j_in >= j_out)
+            if j == n:
+                break
+            at_in, at_out = at_in + 1 - h, at_out + h
+            if np.int64(truth[np.uint64(i + h * (j - i))] == truth[i]) + h == 2:
+                continue  # the stream across classes stopped at a classmate
             if used + annotators > len(other):
                 return -1
             entry, base = h * width, h * width

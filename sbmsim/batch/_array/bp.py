@@ -8,7 +8,7 @@ import math
 from typing import Any
 
 from ..._base.checks import Array
-from ...partition._bp import FADED, MAX_ODDS, TOLERANCE, TRUST, idle_odds
+from ...partition._bp import AVERAGED, FADED, MAX_ODDS, TOLERANCE, TRUST, idle_odds
 from .backend import Backend
 from .graph import Graph, subset
 
@@ -37,13 +37,15 @@ def propagate(
     cavity = beliefs.reshape(-1, r).astype(xp.float32)[graph.column]
 
     voted, live = graph.voted, xp.arange(trials)  # the trials still in `graph`
-    settled = xp.zeros(trials, bool)
-    for _ in range(sweeps):
+    settled, summed = xp.zeros(trials, bool), xp.zeros((trials, n, r))
+    for sweep in range(sweeps):
         incoming = (1 - cavity) + odds * cavity
         logs = device.row_sums(graph.start, xp.log(incoming)).reshape(-1, n, r)
         new = _beliefs(xp, logs + xp.log(prior), beliefs, math.log(idle))
         change, distance = (((new - v) ** 2).sum(axis=(1, 2)) / n for v in (beliefs, prior))
         beliefs, done = new, settled[live]
+        if sweep < 2 * AVERAGED:  # these sweeps do about half as much as the CPU's
+            summed[live] = summed[live] + beliefs
         labels[live] = xp.where(done[:, None], labels[live], beliefs.argmax(axis=2))
         done = done | (change <= (_STEP * TOLERANCE / 2) ** 2 * distance) | (distance < FADED**2)
         settled[live], left = done, len(live) - int(done.sum())
@@ -55,6 +57,7 @@ def propagate(
         if 2 * left <= len(live):  # a few slow trials must not keep the whole batch working
             graph, kept = subset(xp, graph, ~done)
             live, beliefs, cavity, odds = live[~done], beliefs[~done], cavity[kept], odds[kept]
+    labels = xp.where(settled[:, None], labels, summed.argmax(axis=2))
     return xp.where(voted, labels, -1), settled
 
 
