@@ -140,9 +140,10 @@ def test_the_operator_has_the_bethe_hessians_definition():
     scores = sbm.mix(sbm.graph_model(150, 2, 12, 3).sample(0)[0]).toarray()
     off = ~np.eye(150, dtype=bool)
     s = (scores - scores[off].mean()) * off
-    degree = np.sum(s**2, axis=1)
+    explained = s.sum(axis=1) ** 2 / 149
+    degree = np.sum(s**2, axis=1) - explained
     x = np.sqrt((degree @ degree - np.sum(s**4)) / degree.sum())
-    diagonal = 1 + np.sum(s**2 / (x**2 - s**2), axis=1)
+    diagonal = 1 + np.sum(s**2 / (x**2 - s**2), axis=1) - explained / x**2
     expected = linalg.eigvalsh(x * s / (x**2 - s**2), np.diag(diagonal))[-1]
     values = top_eigenpairs(bethe_operator(as_pairs(scores)), 1, streams(0))[0]
     assert values[0] == pytest.approx(expected, rel=2e-3)
@@ -235,6 +236,16 @@ def test_unequal_classes_are_recovered():
     model = sbm.Model(2000, 5, [sbm.Annotator(0.9, 0.1, 0.03)], sizes=sbm.zipf_sizes(2000, 5))
     assert sbm.simulate(model, "spectral", 5, 0).overlap.mean() > 0.95
     assert sbm.simulate(model, "bp", 5, 0).overlap.mean() > 0.99
+
+
+@pytest.mark.parametrize("sizes", [[500, 30, 20], [500, 60, 25, 15]])
+def test_small_classes_survive_beside_a_dominant_one(sizes):
+    """Splitting the large class gives an ARI under 0.4, in under one trial of five: false alarms
+    below 1e-3.
+    """
+    model = sbm.Model(sum(sizes), len(sizes), [sbm.Annotator(0.9, 0.1)], sizes=sizes)
+    assert sbm.simulate(model, "spectral", 21, 0).ari.median() > 0.98
+    assert sbm.spectral(sbm.mix(model.sample(0)[0]), rng=0).max() + 1 == len(sizes)
 
 
 def test_an_iteration_that_did_not_converge_says_so(monkeypatch):

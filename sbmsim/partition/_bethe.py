@@ -4,6 +4,9 @@ With x the radius of the non-backtracking matrix's bulk, H = D − W, where
 D_i = 1 + Σ_j s² / (x² − s²) and W_ij = x s / (x² − s²). H has one negative eigenvalue for each
 detectable direction. N = D^(−1/2) W D^(−1/2) has as many above 1, and its bulk stays in [−1, 1]
 whatever the degrees, so its eigenvectors take fewer steps to find.
+
+D and x measure noise. So the part of an item's Σ s² that its mean score explains is left out of
+both: in dense votes with one dominant class, it would bury the small classes.
 """
 
 import math
@@ -19,6 +22,7 @@ from ._eigen import Operator
 
 HEADROOM = 0.95  # scores are clipped to this share of x, short of the pole at |s| = x
 CLIPS = 60
+_DENSE = 1 / 64  # the share of pairs listed, which bounds the share of Σ s² that a mean explains
 
 
 @kernel
@@ -34,9 +38,10 @@ def bethe_operator(pairs: Pairs) -> Operator:
     # Scores are measured in units of the clipping level, so their own scale never matters.
     level = top if top else 1.0
     sums = large(n, np.float32)
+    explained = np.zeros(n if len(other) > _DENSE * n * (n - 1) / 2 else 0)
     horizon = prefetch_until(sums, other)
     for attempt in range(CLIPS):
-        mean, x, reach = _bulk(pairs, level, sums)
+        mean, x, reach = _bulk(pairs, level, sums, explained)
         if reach <= (HEADROOM + 0.01) * x or level <= least or attempt == CLIPS - 1:
             break
         level = max(level * max(HEADROOM * x / reach, 0.25), least)
@@ -46,7 +51,7 @@ def bethe_operator(pairs: Pairs) -> Operator:
     idle_w, idle_d = -x * mean / (x**2 - mean**2), mean**2 / (x**2 - mean**2)
     weight = large(len(other), np.float32)
     for i in range(n):
-        sums[i] = 0
+        sums[i] = -explained[i] / x**2 if len(explained) else 0
     for i in range(n):
         diagonal = 1 + (n - 1) * idle_d + sums[i]
         for e in range(np.uint64(start[i]), np.uint64(start[i + 1])):
@@ -68,11 +73,12 @@ def bethe_operator(pairs: Pairs) -> Operator:
 
 
 @kernel
-def _bulk(pairs: Pairs, level: float, sums: Array) -> tuple[float, float, float]:
+def _bulk(pairs: Pairs, level: float, sums: Array, explained: Array) -> tuple[float, float, float]:
     """Of the scores clipped at `level`: their mean, x, and the greatest distance from the mean.
 
     x² is how much a walk's squared weight grows in a step that does not turn back: with
-    d_i = Σ_j s_ij², it is Σ (d_i² − Σ_j s_ij⁴) / Σ d_i.
+    d_i = Σ_j s_ij², it is Σ (d_i² − Σ_j s_ij⁴) / Σ d_i. Unless it is empty, `explained` is
+    filled with what each item's mean score adds to d_i, and that is taken out.
     """
     start, other, excess, _ = pairs
     n = len(start) - 1
@@ -81,8 +87,16 @@ def _bulk(pairs: Pairs, level: float, sums: Array) -> tuple[float, float, float]
     for value in excess:
         mean += min(max(value / level, -1.0), 1.0)
     mean /= max(n * (n - 1) / 2, 1.0)
+    for i in range(len(explained)):
+        explained[i] = -(n - 1) * mean
+    for i in range(len(explained)):
+        for e in range(start[i], start[i + 1]):
+            s = min(max(excess[e] * (1 / level), -1.0), 1.0)
+            explained[i] += s
+            explained[other[e]] += s
+        explained[i] = explained[i] ** 2 / (n - 1)
     for i in range(n):
-        sums[i] = 0
+        sums[i] = -explained[i] if len(explained) else 0
     first = second = 0.0
     fourth, reach = unlisted * mean**4, mean**2 if unlisted else 0.0
     for i in range(n):

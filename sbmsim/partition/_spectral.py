@@ -1,3 +1,4 @@
+import math
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from ._convergence import report
 from ._eigen import top_eigenpairs
 from ._kmeans import cluster
 
+FLOOR = 0.1  # added to λ² − 1, whose differences are only noise close to the bulk
+
 
 def spectral(
     scores: Any, r: int | None = None, rng: Rng = None, *, max_classes: int = 128
@@ -20,7 +23,8 @@ def spectral(
     `scores` is the result of `mix`, or any symmetric matrix, with positive for "same". It is
     centred here, and scores too large for the method are clipped. Without r, one class is added
     for each eigenvalue outside the bulk, so scores that show no structure give a single class;
-    finding more than `max_classes` is an error.
+    finding more than `max_classes` is an error. Classes of three or four items do not stand out of
+    the bulk even without noise, so give r for those.
     """
     pairs, state = as_pairs(scores), streams(rng)
     n = len(pairs.start) - 1
@@ -35,10 +39,13 @@ def spectral(
 @kernel
 def spectral_labels(pairs: Pairs, r: int, state: Array) -> tuple[Array, bool]:
     operator = bethe_operator(pairs)
-    _, vectors, converged = top_eigenpairs(operator, max(r - 1, 1), state)
+    values, vectors, converged = top_eigenpairs(operator, max(r - 1, 1), state)
     for k in range(len(vectors)):
+        # A vector counts as far as it stands out of the bulk, or k-means would rather split a
+        # large class along a weak one.
+        strength = np.float32(math.sqrt(max(values[k] ** 2 - 1, 0.0) + FLOOR))
         for i in range(len(operator.u)):
-            vectors[k, i] *= operator.u[i]
+            vectors[k, i] *= strength * operator.u[i]
     return cluster(vectors, voted_on(pairs), r, state), converged
 
 

@@ -84,6 +84,8 @@ def graph_model(n: int, r: int, degree: float, tau: float) -> Model:
     if not 0 <= tau <= degree:
         raise ValueError(f"tau must be between 0 and the degree, {degree!r}: got {tau!r}")
     gap = math.sqrt(tau * degree)
+    if degree + (r - 1) * gap > n:
+        raise ValueError(f"degree {degree!r} with tau {tau!r} needs p > 1 at n = {n}: raise n")
     return Model(n, r, [Annotator((degree + (r - 1) * gap) / n, max(degree - gap, 0) / n)])
 
 

@@ -197,7 +197,7 @@ def _fill(plan: Plan, truth: Array, out: Listing, state: Array) -> int:
         at_in, at_out = at_out + 2, at_out + 2 + stops[at_out + 1]
         while True:  # merge the two lists
             j_in, j_out = members[np.uint32(stops[np.uint64(at_in)])], stops[np.uint64(at_out)]
-            j, h = min(j_in, j_out), np.int64(j_in >= j_out)
+            j, h = min(j_in, j_out), int(j_in >= j_out)
             if j == n:
                 break
             at_in, at_out = at_in + 1 - h, at_out + h

@@ -14,6 +14,7 @@ from ..._base.random import GAMMA
 SOURCE = Path(__file__).with_name("kernels.cu")
 
 _BLOCK = 256
+_GROUP = 1024
 
 
 class DeviceError(RuntimeError):
@@ -87,6 +88,19 @@ class CuPy:
 
 
 Backend = NumPy | CuPy
+
+
+def over_items(xp: Any, values: Any) -> Any:
+    """The sums of values[trial, item, column], as [trial, 1, column].
+
+    A device gives each sum one block of threads, so a large graph's items are added in groups.
+    """
+    trials, n, width = values.shape
+    if n < 16 * _GROUP:
+        return values.sum(axis=1, keepdims=True)
+    whole = n - n % _GROUP
+    groups = values[:, :whole].reshape(trials, -1, _GROUP, width).sum(axis=2)
+    return xp.concatenate((groups, values[:, whole:]), axis=1).sum(axis=1, keepdims=True)
 
 
 @cache

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from ...partition._bethe import CLIPS, HEADROOM
-from .backend import Backend
+from .backend import Backend, over_items
 from .graph import Graph
 
 
@@ -33,11 +33,12 @@ def bethe_operators(device: Backend, graph: Graph) -> Operators:
         s = xp.clip(graph.excess / per_entry(level), -1, 1)
         mean = per_item(s).sum(axis=1) / (n * (n - 1))
         s = s - per_entry(mean)
-        degree = per_item(s * s) + unlisted * mean[:, None] ** 2
+        explained = (per_item(s) - unlisted * mean[:, None]) ** 2 / (n - 1)
+        degree = per_item(s * s) + unlisted * mean[:, None] ** 2 - explained
         fourth = per_item(s * s * s * s) + unlisted * mean[:, None] ** 4
         growth = (degree**2 - fourth).sum(axis=1) / xp.maximum(degree.sum(axis=1), 1e-300)
         x = xp.sqrt(xp.maximum(growth, 0))
-        reach = xp.maximum(_greatest(xp, xp.abs(s), trial, len(x)), xp.abs(mean))
+        reach = xp.maximum(_greatest(xp, xp.abs(s), graph).astype(xp.float64), xp.abs(mean))
         open_ = (reach > (HEADROOM + 0.01) * x) & (level > least)
         if not bool(open_.any()):
             break
@@ -47,7 +48,8 @@ def bethe_operators(device: Backend, graph: Graph) -> Operators:
 
     idle_w, idle_d = -x * mean / (x**2 - mean**2), mean**2 / (x**2 - mean**2)
     ratio = s / (per_entry(x**2) - s * s)
-    u = ((1 + per_item(s * ratio) + unlisted * idle_d[:, None]) ** -0.5).astype(xp.float32)
+    diagonal = 1 + per_item(s * ratio) + unlisted * idle_d[:, None] - explained / x[:, None] ** 2
+    u = (diagonal**-0.5).astype(xp.float32)
     weight = (per_entry(x) * ratio - per_entry(idle_w)) * u.ravel()[graph.row]
     weight = weight * u.ravel()[graph.column]
     return Operators(graph, weight, u[:, :, None], idle_w.astype(xp.float32)[:, None, None])
@@ -59,11 +61,11 @@ def multiply(device: Backend, operators: Operators, x: Any) -> Any:
     flat = x.reshape(-1, x.shape[2])
     listed = device.product(graph.start, graph.column, weight, flat).reshape(x.shape)
     along = u * x
-    return listed + strength * u * (along.sum(axis=1, keepdims=True) - along)
+    return listed + strength * u * (over_items(device.xp, along) - along)
 
 
-def _greatest(xp: Any, values: Any, group: Any, count: int) -> Any:
-    """The greatest of each group's non-negative values. A maximum does not depend on order."""
-    out = xp.zeros(count, xp.float32)
-    xp.maximum.at(out, group, values)
-    return out.astype(xp.float64)
+def _greatest(xp: Any, values: Any, graph: Graph) -> Any:
+    """Of each trial's non-negative values. Item by item first, so that few threads meet."""
+    out = xp.zeros(graph.voted.size, xp.float32)
+    xp.maximum.at(out, graph.row, values)
+    return out.reshape(-1, graph.n).max(axis=1)

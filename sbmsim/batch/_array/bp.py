@@ -9,7 +9,7 @@ from typing import Any
 
 from ..._base.checks import Array
 from ...partition._bp import AVERAGED, FADED, MAX_ODDS, TOLERANCE, TRUST, idle_odds
-from .backend import Backend
+from .backend import Backend, over_items
 from .graph import Graph, subset
 
 _STEP = 0.7  # the share of a message that a sweep renews
@@ -63,7 +63,7 @@ def propagate(
 
 def _beliefs(xp: Any, logs: Any, old: Any, field: float) -> Any:
     """Add the unlisted pairs' pull, and a spring against any change in the classes' sizes."""
-    (_, n, r), sizes = old.shape, old.sum(axis=1, keepdims=True)
+    (_, n, r), sizes = old.shape, over_items(xp, old)
     logs = logs + field * (sizes - old)
     stiffness, shift = 2 * abs(field) + 2 * r / n, 0.0
     for step in range(3):  # Newton's method on shift = −stiffness × (new sizes − sizes)
@@ -71,7 +71,7 @@ def _beliefs(xp: Any, logs: Any, old: Any, field: float) -> Any:
         new = xp.exp(new - new.max(axis=2, keepdims=True))
         new = new / new.sum(axis=2, keepdims=True)
         if step < 2:
-            slope = (new * (1 - new)).sum(axis=1, keepdims=True) * r / (r - 1)
-            miss = shift + stiffness * (new.sum(axis=1, keepdims=True) - sizes)
+            slope = over_items(xp, new * (1 - new)) * r / (r - 1)
+            miss = shift + stiffness * (over_items(xp, new) - sizes)
             shift = shift - xp.clip(miss / (1 + stiffness * slope), -1, 1)
     return new

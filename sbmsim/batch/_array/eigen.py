@@ -4,15 +4,15 @@ import math
 from typing import Any
 
 from ...partition._eigen import FIRST_GROWTH, GROWTH, PASSES, TOLERANCE
-from .backend import Backend
+from .backend import Backend, over_items
 from .bethe import Operators, multiply
 from .graph import EIGEN_DRAWS
 
 
-def top_eigenvectors(
+def top_eigenpairs(
     device: Backend, operators: Operators, wanted: int, keys: Any
-) -> tuple[Any, Any]:
-    """[trial, item, vector], and whether each trial converged."""
+) -> tuple[Any, Any, Any]:
+    """The values [trial, vector], the vectors [trial, item, vector], and which trials converged."""
     xp, n, trials = device.xp, operators.graph.n, len(keys)
     width = wanted + 1
     draws = device.uniform(keys[:, None], EIGEN_DRAWS + xp.arange(n * width))
@@ -22,11 +22,12 @@ def top_eigenvectors(
     low, high = xp.full(trials, -1 - spacing), xp.full(trials, 1 - 2 * spacing)
     # A block that spans everything needs no filter.
     degree, growth = xp.full(trials, int(8 * n ** (1 / 3)) * (width < n)), FIRST_GROWTH
-    done = xp.zeros(trials, bool)
+    done, values = xp.zeros(trials, bool), xp.zeros((trials, width))
     for _ in range(PASSES):
         filtered = _filter(device, operators, block, low, high, degree * ~done, growth)
-        turned, values, residuals = _rayleigh_ritz(device, operators, filtered)
+        turned, found, residuals = _rayleigh_ritz(device, operators, filtered)
         block = xp.where(done[:, None, None], block, turned)
+        values = xp.where(done[:, None], values, found)
         weakest, spare = values[:, -2], values[:, -1]
         residual = residuals[:, :wanted].max(axis=1)
         edge = xp.maximum(xp.maximum(spare, high), xp.minimum(spare + 2 * residuals[:, -1], 1))
@@ -41,7 +42,7 @@ def top_eigenvectors(
         rate = xp.arccosh(xp.maximum((2 * weakest - high - low) / (high - low), 1 + spacing))
         degree = 2 + (xp.log(3 * xp.maximum(residual / target, 1)) / rate).astype(xp.int64)
         growth = GROWTH
-    return block[:, :, :wanted], done
+    return values[:, :wanted], block[:, :, :wanted], done
 
 
 def _filter(
@@ -55,7 +56,7 @@ def _filter(
         y = y if before is None else 2 * y - before
         before, x = x, xp.where(going[:, None, None], y, x)
         step += 1
-        going = going & (degree > step) & ((x * x).sum(axis=1).max(axis=1) <= growth**2)
+        going = going & (degree > step) & (over_items(xp, x * x)[:, 0].max(axis=1) <= growth**2)
     return x
 
 
@@ -69,5 +70,5 @@ def _rayleigh_ritz(device: Backend, operators: Operators, block: Any) -> tuple[A
     values, turn = xp.linalg.eigh(-(image + image.swapaxes(1, 2)) / 2)
     turn = basis @ turn
     x, values = x @ turn, -values
-    residuals = xp.sqrt(((y @ turn - x * values[:, None]) ** 2).sum(axis=1))
+    residuals = xp.sqrt(over_items(xp, (y @ turn - x * values[:, None]) ** 2)[:, 0])
     return x.astype(xp.float32), values, residuals

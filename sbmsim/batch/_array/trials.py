@@ -9,12 +9,13 @@ from ..._base.random import Rng, streams
 from ...metrics import count_scores
 from ...mixing._rule import Rule
 from ...partition._bp import SWEEPS, message_pairs, prior_of
+from ...partition._spectral import FLOOR
 from ...planted import Model
 from ...planted._model import plan_of
 from .backend import Backend
 from .bethe import bethe_operators
 from .bp import propagate
-from .eigen import top_eigenvectors
+from .eigen import top_eigenpairs
 from .graph import sample
 from .kmeans import cluster
 
@@ -57,8 +58,10 @@ def _run(device: Backend, model: Model, method: str, rule: Rule, keys: Any) -> t
     xp, r, plan = device.xp, model.r, plan_of(model)
     graph = sample(device, plan, rule, keys, method == "bp")
     operators = bethe_operators(device, graph)
-    vectors, converged = top_eigenvectors(device, operators, r - 1, keys)
-    labels = cluster(device, vectors * operators.u, graph.voted, r, keys)
+    values, vectors, converged = top_eigenpairs(device, operators, r - 1, keys)
+    strength = xp.sqrt(xp.maximum(values**2 - 1, 0) + FLOOR)
+    embedding = vectors * operators.u * strength.astype(xp.float32)[:, None]
+    labels = cluster(device, embedding, graph.voted, r, keys)
     if method == "bp":
         labels, converged = propagate(device, graph, labels, prior_of(model), SWEEPS)
     truth = xp.asarray(np.repeat(np.arange(r), plan.sizes))
