@@ -125,7 +125,7 @@ CLAIM = Claim(
         "Single graphs of mean degree 3, 8 and 16 for r = 2, 3 and 4, across τ and n; a scaling "
         "fit of the threshold; and one graph's links shared out among K annotators, which divides "
         "the paper's SNR by K and loses no information. That no method at all works below τ = 1 is "
-        "proven for r = 2, and for r = 3 and 4 at large degree; here it is only seen of two."
+        "proven for r = 2, and for r = 3 and 4 at large degree. Here two methods are seen to fail."
     ),
     correction=(
         "Efficient detection starts at τ = 1, where τ is the Kesten–Stigum ratio of the whole vote "

@@ -40,7 +40,10 @@ def test_jackknife_intervals_cover_a_slope():
         (Interval(1, 0.8, 1.2), None),
         (Interval(1.15, 1.05, 1.25), None),
         (Interval(1.3, 1.2, 1.4), False),
-        (mean([1.0, 1.0, 1.0]), None),
+        (mean([1.01, 1.01, 1.01]), None),
+        (mean([1.01] * 8), None),
+        (mean([1] * 20), None),
+        (mean([1] * 100), True),
         (mean([1.0] * 9 + [math.nan]), None),
         (1.0, True),
     ],
@@ -51,6 +54,7 @@ def test_a_check_needs_its_whole_interval_on_one_side(measured, passed):
 
 def test_a_curve_reports_its_worst_cell():
     frame = pd.DataFrame({"x": np.repeat([1, 2, 3], 10), "y": np.repeat([1, 4, 10], 10)})
+    frame["y"] += np.tile([-0.01, 0.01], 15)
     check = Check.curve("y", frame, "y", ["x"], lambda x: x**2, below=0.5, above=0.5)
     assert (check.passed, check.predicted, check.name) == (False, 9, "y (worst of 3: x = 3)")
 

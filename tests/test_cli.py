@@ -85,6 +85,18 @@ def test_a_figure_is_redrawn_without_simulating(tmp_path):
     assert "diagonal" in (out / "line.csv").read_text()
 
 
+def test_two_studies_cannot_share_the_name_of_a_neighbour(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    studies = []
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "line_settings.py").write_text(f"NAME = {name!r}")
+        studies.append(write_study(tmp_path / name))
+        studies[-1].write_bytes(b"import line_settings" + studies[-1].read_bytes())
+    assert main(["reproduce", *map(str, studies), "--out", str(tmp_path)]) != 0
+    assert "'line_settings' is taken" in " ".join(capsys.readouterr().err.split())
+
+
 def test_too_little_data_is_inconclusive_and_still_exits_zero(tmp_path):
     (claim,) = reproduce(write_study(tmp_path, 2), tmp_path, "--jobs", "1")["claims"]
     assert claim["verdict"] == "inconclusive"

@@ -128,6 +128,37 @@ def test_closures_partials_and_local_modules_count(tmp_path, monkeypatch):
     assert reused(importing) == 0
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import types\nS = types.MappingProxyType({'a': 1})\ndef level(): return S['a']",
+        "S = {'a': 1}.values()\ndef level(): return sum(S)",
+        "S = 1\ndef level():\n  class Inner: at = S\n  return Inner.at",
+        "import types\nM = types.ModuleType('m')\nM.S = [1]\ndef level(): return getattr(M, 'S')",
+        "import types\nM = types.ModuleType('m')\nM.S = 1\ndef read(m): return m.S\n"
+        "def level(): return read(M)",
+        "class Times:\n  def __init__(self, f, by): self.__wrapped__, self.by = f, by\n"
+        "  def __call__(self): return self.by\nlevel = Times(abs, 1)",
+    ],
+)
+def test_values_reached_in_roundabout_ways_count(tmp_path, source):
+    source += "\ndef trial(rng, x, kind): return {'y': level()}"
+    runs = [run(defined(source.replace("1", at)), store=tmp_path / "s") for at in "121"]
+    assert [results.trials_reused for results in runs] == [0, 0, 18]
+
+
+def test_a_grid_that_turns_to_floats_keeps_its_trials(tmp_path):
+    run(store=tmp_path / "s")
+    assert run(grid={**GRID, "x": np.arange(1, 3.5, 0.5)}, store=tmp_path / "s").trials_reused == 18
+
+
+def test_a_trial_cannot_change_its_cell():
+    def greedy(rng, items):
+        return {"y": items.pop()}
+
+    assert run(greedy, {"items": [[5, 7]]}).frame.y.tolist() == [7, 7, 7]
+
+
 def test_a_change_to_the_package_counts(tmp_path, monkeypatch):
     run(store=tmp_path / "s")
     monkeypatch.setattr("sbmsim.sweep._study.NUMERICS", "another")

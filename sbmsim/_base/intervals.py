@@ -24,9 +24,18 @@ class Interval(NamedTuple):
 
 
 def mean(values: ArrayLike, *, alarm: float = ALARM) -> Interval:
-    """Student's interval, for independent values that are roughly normal on average."""
+    """Student's interval, for independent values that are roughly normal on average.
+
+    Values that are all 0 or 1 get `proportion`'s. Others that are all equal say nothing of their
+    spread, and are treated as such events, scaled.
+    """
     values = np.asarray(values, dtype=float)
     count = len(values)
+    if count and np.isin(values, (0, 1)).all():
+        return proportion(values, alarm=alarm)
+    if count >= _FEWEST and np.ptp(values) == 0:
+        value, unseen = float(values[0]), proportion(np.zeros(count), alarm=alarm).high
+        return Interval(value, value - unseen * abs(value), value + unseen * abs(value))
     error = values.std(ddof=1) / math.sqrt(count) if count > 1 else math.inf
     return _student(float(values.mean()) if count else math.nan, error, count, alarm)
 

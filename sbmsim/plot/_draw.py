@@ -27,13 +27,12 @@ def measured(
 ) -> None:
     """The mean of column y at each x, with a 95% interval, and a series for each value of `by`.
 
-    With `by`, `label` is a format such as "n = {:,}". A boolean y gets a binomial interval.
+    With `by`, `label` is a format such as "n = {:,}". A y of 0s and 1s gets a binomial interval.
     """
-    estimate = intervals.proportion if frame[y].dtype == bool else intervals.mean
     if label is None:
         label = y if by is None else f"{by} = {{}}"
     for key, rows in [(None, frame)] if by is None else frame.groupby(by, sort=False):
-        points = {at: estimate(values, alarm=0.05) for at, values in rows.groupby(x)[y]}
+        points = {at: intervals.mean(values, alarm=0.05) for at, values in rows.groupby(x)[y]}
         mean, low, high = np.array(list(points.values())).T
         bars = np.nan_to_num([mean - low, high - mean], posinf=0)
         look: dict[str, Any] = {

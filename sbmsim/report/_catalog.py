@@ -1,7 +1,9 @@
 """Finding and loading study files. The built-in ones load by path, just as a user's does."""
 
+import ast
 import importlib.util
 import sys
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 from .._base.version import PACKAGE
@@ -21,7 +23,7 @@ def load(study: str) -> Claim:
         path = Path(study).resolve()
         if not path.is_file():
             raise SweepError(f"there is no study file {study}")
-        sys.path.append(str(path.parent))  # as for a script, the file may import its neighbours
+        _admit_neighbours(path)
     elif study in built_in():
         path = built_in()[study]
     else:
@@ -41,3 +43,21 @@ def load(study: str) -> Claim:
     if not isinstance(claim, Claim):
         raise SweepError(f"{study} is not a study: it must define CLAIM = sbmsim.sweep.Claim(...)")
     return claim
+
+
+def _admit_neighbours(study: Path) -> None:
+    """As for a script, the file may import the modules beside it. Python holds one of each name."""
+    folder = str(study.parent)
+    if folder not in sys.path:
+        sys.path.insert(0, folder)
+    nodes = list(ast.walk(ast.parse(study.read_bytes(), study)))
+    names = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
+    names |= {node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module}
+    for name in {name.partition(".")[0] for name in names} & sys.modules.keys():
+        beside = PathFinder.find_spec(name, [folder])
+        loaded = getattr(sys.modules[name], "__file__", None)
+        if beside and beside.origin and beside.origin != loaded:
+            raise SweepError(
+                f"{study} imports {beside.origin}, but the name {name!r} is taken by {loaded}: "
+                "rename one, or run the studies one at a time"
+            )

@@ -1,5 +1,6 @@
 """What a worker does: run trials for a moment, and hand back what came of them."""
 
+import copy
 import io
 import json
 import sys
@@ -83,7 +84,7 @@ def _run(trial: Trial, task: Task) -> Outcome:
     began = time.perf_counter()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        result = trial(np.random.default_rng(task.seed), **task.cell)
+        result = trial(np.random.default_rng(task.seed), **copy.deepcopy(task.cell))
     if not hasattr(result, "keys"):
         raise TypeError(f"a trial must return a dict, not {type(result).__name__}")
     for name in set(result.keys()) & {*task.cell, *RESERVED}:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from .._base.intervals import ALARM, Interval, mean, proportion
+from .._base.intervals import ALARM, Interval, mean
 
 
 @dataclass(frozen=True)
@@ -57,13 +57,12 @@ class Check:
         `predicted` is a number, or a function of the columns `by`, in order. The cells share the
         false-alarm rate, and the worst one is reported.
         """
-        cells, checks = frame.groupby(list(by))[y], []
-        estimate = proportion if frame[y].dtype == bool else mean
+        cells, checks = frame.groupby(list(by), dropna=False)[y], []
         for key, values in cells:
             expected = float(predicted(*key) if callable(predicted) else predicted)
             where = ", ".join(f"{column} = {at}" for column, at in zip(by, key, strict=True))
             label = f"{name} (worst of {len(cells)}: {where})" if len(cells) > 1 else name
-            interval = estimate(values, alarm=ALARM / len(cells))
+            interval = mean(values, alarm=ALARM / len(cells))
             checks.append(cls(label, interval, expected, (expected - below, expected + above)))
         if not checks:
             raise ValueError(f"the check {name!r} has no trials to look at")

@@ -3,7 +3,8 @@
 A function is described by its bytecode and everything that it refers to: globals, closure,
 defaults, helper functions, and the parts it uses of the user's own modules. Installed libraries
 count by name and version. Comments, line numbers and unused code do not count. Neither, as they
-cannot be seen, do files that a trial reads.
+cannot be seen, do files and environment variables that a trial reads, or globals that it names
+only in text.
 """
 
 import dataclasses
@@ -15,7 +16,7 @@ import site
 import sys
 import sysconfig
 import types
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, MappingView
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ import numpy as np
 from .._base.version import PACKAGE, digest
 
 _PRESENTATION = {"plot", "sweep", "report", "cli.py", "_studies"}  # cannot change a trial's result
+_TRANSPARENT = ("functools", "numba", "builtins")  # their wrappers add nothing to a function
 
 
 def _numerics() -> str:
@@ -39,6 +41,12 @@ NUMERICS = _numerics()
 
 def identify(value: Any) -> str:
     return hashlib.sha256(repr(_describe(value, frozenset(), ())).encode()).hexdigest()[:32]
+
+
+def cell_id(cell: Mapping[str, Any]) -> str:
+    """2 and 2.0 give one cell, so that a grid keeps its seeds when it gains a value of 2.5."""
+    whole = {k: int(v) for k, v in cell.items() if isinstance(v, float) and v.is_integer()}
+    return identify(sorted({**cell, **whole}.items()))
 
 
 def trial_seed(seed: int, cell: str, replicate: int) -> int:
@@ -63,7 +71,7 @@ def _describe(value: Any, names: frozenset[str], path: tuple[int, ...]) -> Any:
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         return [str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).hexdigest()]
     if isinstance(value, types.FunctionType):
-        names = frozenset(name for code in _nested(value.__code__) for name in code.co_names)
+        names = frozenset(name for code in _nested(value.__code__) for name in _words(code))
     return [_describe(part, names, inner) for part in _parts(value, names)]
 
 
@@ -71,15 +79,18 @@ def _parts(value: Any, names: frozenset[str]) -> list[Any]:
     """What a composite value consists of."""
     if type(value) in (list, tuple):
         return [type(value).__name__, *value]
-    if type(value) is dict:
+    if type(value) in (dict, types.MappingProxyType):
         return ["dict", *value.items()]
+    if isinstance(value, MappingView):
+        return list(value)  # type: ignore[call-overload]
     if isinstance(value, types.CodeType):
         signature = value.co_varnames, value.co_argcount, value.co_kwonlyargcount
         return [value.co_code, value.co_exceptiontable, value.co_consts, value.co_names, signature]
     if isinstance(value, types.ModuleType):
         if _installed(value.__name__):
             return _library(value.__name__)
-        return [(name, vars(value)[name]) for name in sorted(names) if name in vars(value)]
+        held = sorted(vars(value).items())
+        return [item for item in held if item[0] in names or _setting(*item)]
     if isinstance(value, types.FunctionType):
         return _function_parts(value, names)
     if isinstance(value, type):
@@ -92,7 +103,7 @@ def _parts(value: Any, names: frozenset[str]) -> list[Any]:
         return [value.__func__, value.__self__]
     if isinstance(value, property):
         return [value.fget]
-    if hasattr(value, "__wrapped__"):  # cached or compiled functions, and static methods
+    if hasattr(value, "__wrapped__") and type(value).__module__.startswith(_TRANSPARENT):
         return [value.__wrapped__]
     if dataclasses.is_dataclass(value) and type(value).__module__.startswith("sbmsim."):
         return [type(value).__name__, *(getattr(value, f.name) for f in dataclasses.fields(value))]
@@ -105,6 +116,12 @@ def _parts(value: Any, names: frozenset[str]) -> list[Any]:
     return [list(part) if isinstance(part, Iterator) else part for part in recipe]
 
 
+def _setting(name: str, value: Any) -> bool:
+    """Plain values of a module always count, as other code may be handed it and read them."""
+    plain = isinstance(value, int | float | str | tuple | np.generic)
+    return plain and not name.startswith("__")
+
+
 def _function_parts(function: types.FunctionType, names: frozenset[str]) -> list[Any]:
     # A library's decorator or factory may hold the user's functions and values in its closure.
     closure = list(inspect.getclosurevars(function).nonlocals.items())
@@ -114,7 +131,7 @@ def _function_parts(function: types.FunctionType, names: frozenset[str]) -> list
     used: dict[str, Any] = {}
     for code in _nested(function.__code__):
         for step in dis.get_instructions(code):
-            if step.opname == "LOAD_GLOBAL" and step.argval in function.__globals__:
+            if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in function.__globals__:
                 used[step.argval] = function.__globals__[step.argval]
             elif step.opname == "IMPORT_NAME":
                 used[f"import {step.argval}"] = _imported(step.argval, function)
@@ -138,6 +155,11 @@ def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
             yield from _nested(constant)
+
+
+def _words(code: types.CodeType) -> list[str]:
+    """Its names, and its strings, which `getattr` may use as names."""
+    return [*code.co_names, *(word for word in code.co_consts if isinstance(word, str))]
 
 
 def _library(module: str) -> list[Any]:

@@ -15,7 +15,7 @@ import pandas as pd
 from .. import plot
 from .._base.checks import whole
 from ._batch import RESERVED, Trial
-from ._identity import NUMERICS, identify, trial_seed
+from ._identity import NUMERICS, cell_id, identify, trial_seed
 from ._progress import progress_bar
 from ._store import Outcome, Store, Task, connect
 from ._workers import Workers
@@ -93,6 +93,8 @@ class Results:
         for name in parameters:
             if frame[name].dtype == object:
                 frame[name] = frame[name].map(str)
+        if not (x or parameters):
+            raise ValueError("the grid has no parameter to plot against: give x")
         levels = frame[parameters].nunique()
         x = x or str(levels.idxmax())
         y = y or frame[columns[len(parameters) + 2 :]].select_dtypes(["number", bool]).columns[0]
@@ -123,10 +125,10 @@ def run_study(
     progress: bool,
 ) -> Results:
     replicates, seed = whole("replicates", replicates), whole("seed", seed, 0)
-    ids = [identify(sorted(cell.items())) for cell in study.cells]
+    ids = [cell_id(cell) for cell in study.cells]
     tasks = [
-        Task(cell_id, trial_seed(seed, cell_id, replicate), replicate, cell)
-        for cell_id, cell in zip(ids, study.cells, strict=True)
+        Task(key, trial_seed(seed, key, replicate), replicate, cell)
+        for key, cell in zip(ids, study.cells, strict=True)
         for replicate in range(replicates)
     ]
     with connect(store) as connection:
@@ -168,7 +170,7 @@ def _cells(grid: Grid) -> list[dict[str, Any]]:
         for name in set(cell) & {"rng", *RESERVED}:
             raise ValueError(f"a grid cannot have a parameter named {name!r}")
         # A repeated cell would repeat its seeds, and count the same trials twice.
-        if cells.setdefault(identify(sorted(cell.items())), cell) is not cell:
+        if cells.setdefault(cell_id(cell), cell) is not cell:
             raise ValueError(f"the grid holds the cell {cell!r} twice")
     if not cells:
         raise ValueError("the grid has no cells")
