@@ -10,7 +10,7 @@ from reference import models, pattern_laws, vote_array
 from scipy import stats
 
 import sbmsim as sbm
-from sbmsim._base.random import streams
+from sbmsim._base.random import geometric, streams, uniform
 from sbmsim.planted._model import plan_of
 from sbmsim.planted._sampler import draw
 
@@ -160,3 +160,10 @@ def test_bad_models_are_refused(make, message):
 def test_votes_that_cannot_fit_are_refused(use):
     with pytest.raises(MemoryError, match=r"2.5e\+15 votes .* lower n"):
         use(sbm.Model(10**8, 2, ONE))
+
+
+def test_gaps_come_from_an_exact_logarithm():
+    gaps, state = np.empty(10_000, np.int64), streams(0)
+    geometric(gaps, 1e15, streams(0))
+    expected = [-math.log(uniform(state)) * 1e15 for _ in gaps]
+    assert gaps.tolist() == pytest.approx(expected, rel=1e-14, abs=2)

@@ -10,6 +10,7 @@ from .jit import kernel
 Rng = int | np.random.Generator | np.random.SeedSequence | None
 
 GAMMA = np.uint64(0x9E3779B97F4A7C15)
+_ROOT_HALF = np.float64(0.5**0.5).view(np.int64)
 
 
 def streams(rng: Rng, count: int = 1) -> Array:
@@ -20,11 +21,33 @@ def streams(rng: Rng, count: int = 1) -> Array:
 @kernel
 def uniform(state: Array) -> float:
     """A draw from the open interval (0, 1)."""
-    z = state[0] + GAMMA
-    state[0] = z
+    state[0] += GAMMA
+    return _draw(state[0])
+
+
+@kernel
+def _draw(z: np.uint64) -> float:
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return (np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(12)) + 0.5) * 2.0**-52
+
+
+@kernel
+def geometric(out: Array, mean: float, state: Array) -> None:
+    """Fill `out` with the floors of exponentials of this mean, capped at 2⁶².
+
+    The logarithm is spelled out, to double precision, as a call to one would not vectorise.
+    """
+    first = state[0] + GAMMA
+    state[0] += np.uint64(len(out)) * GAMMA
+    for k in range(len(out)):
+        bits = np.float64(_draw(first + np.uint64(k) * GAMMA)).view(np.int64)
+        power = (bits - _ROOT_HALF) >> 52
+        rest = np.int64(bits - (power << 52)).view(np.float64)  # between √½ and √2
+        s, series = (rest - 1) / (rest + 1), 0.0
+        for odd in range(21, 0, -2):
+            series = series * (s * s) + 2 / odd
+        out[k] = int(min(-(power * math.log(2) + s * series) * mean, 2.0**62))
 
 
 @kernel

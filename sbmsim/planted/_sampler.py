@@ -14,14 +14,13 @@ from .._base.checks import Array
 from .._base.jit import kernel
 from .._base.lanes import prefetch
 from .._base.memory import large
-from .._base.random import below, first_above, uniform
+from .._base.random import below, first_above, geometric, uniform
 from ..votes._listing import Listing
 from ._law import ACROSS, SAME, PairLaw
 
 _CERTAIN = 50.0  # stands for an infinite hazard: −log(uniform) never reaches it
 _BATCH = 512  # pairs found, and their memory requested, before any is read
 _GAPS = 128
-_NEVER = 2.0**62  # a gap longer than there are pairs
 
 
 class Plan(NamedTuple):
@@ -96,8 +95,7 @@ def _shuffled_classes(sizes: Array, state: Array) -> Array:
 @kernel
 def _refill(gaps: Array, mean: float, state: Array) -> int:
     """Draw gaps ahead of their use, so that no branch waits for a logarithm. Returns how many."""
-    for k in range(len(gaps)):
-        gaps[k] = int(min(-math.log(uniform(state)) * mean, _NEVER))
+    geometric(gaps, mean, state)
     return len(gaps)
 
 

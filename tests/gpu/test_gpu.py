@@ -34,7 +34,7 @@ MODELS = {
     "ten classes": sbm.graph_model(400, 10, 20, 2.5),
     "correlated": sbm.Model(200, 3, [A(0.7, 0.3, 0.1)] * 4, correlation=0.5, shared_pairs=True),
     "unequal": sbm.Model(400, 3, [A(0.9, 0.1, 0.06)], sizes=[0.5, 0.3, 0.2]),
-    "dominant": sbm.Model(200, 3, [A(0.88, 0.12)], sizes=[160, 25, 15]),
+    "dominant": sbm.Model(200, 3, [A(0.7, 0.3)], sizes=[150, 30, 20]),
     "certain": sbm.Model(300, 4, [A(1, 0, 0.025)]),
 }
 
