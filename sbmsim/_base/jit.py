@@ -26,7 +26,7 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "cont
 def _cache_folder() -> str:
     """The folder for this version of the kernels, or "" if it cannot be written."""
     sources = (path.read_bytes() for path in PACKAGE.rglob("*.py"))
-    name = digest(text for text in sources if b"@kernel" in text or b"@intrinsic" in text)
+    name = digest(text for text in sources if b"kernel\n" in text or b"@intrinsic" in text)
     with contextlib.suppress(OSError):
         folder = Path(numba.config.CACHE_DIR or user_cache_dir("sbmsim", False), name)
         folder.mkdir(parents=True, exist_ok=True)
@@ -38,14 +38,22 @@ def _cache_folder() -> str:
 _CACHE = _cache_folder()
 
 
-def kernel(function: F) -> F:
+def kernel(function: F, inline: str = "never") -> F:
     """Compile `function` when it is first called."""
     # numba reads CACHE_DIR as it decorates, so the user's setting can be put straight back.
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE
     try:
-        return cast(F, numba.njit(cache=bool(_CACHE), no_cfunc_wrapper=True, **_OPTIONS)(function))
+        jit = numba.njit(cache=bool(_CACHE), no_cfunc_wrapper=True, inline=inline, **_OPTIONS)
+        return cast(F, jit(function))
     finally:
         numba.config.CACHE_DIR = theirs
+
+
+def outer_kernel(function: F) -> F:
+    """A kernel that mostly calls others. It is copied into its callers, as numba would otherwise
+    optimise everything below it once more.
+    """
+    return kernel(function, "always")
 
 
 class _Notice(event.Listener):

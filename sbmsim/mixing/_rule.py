@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64
 
 from .._base.checks import Array
 from .._base.jit import kernel
@@ -50,14 +51,14 @@ def optimal_rule(annotators: Sequence[Annotator], correlation: float, classes: i
 def score_pairs(listing: Listing, rule: Rule) -> Pairs:
     start, other, who, vote = listing
     terms = np.empty(rule.silent.shape)
-    constant = _score(rule, who, vote, 0, 0, terms)
+    constant = _score(rule, who, vote, int64(0), int64(0), terms)
     # Most sparse pairs have one vote, so those scores are worked out once.
     alone = np.empty((len(rule.gain), 2))
     one_who, one_vote = np.empty(1, np.int32), np.empty(1, np.int8)
     for k in range(len(rule.gain)):
         for v in range(2):
             one_who[0], one_vote[0] = k, v
-            alone[k, v] = _score(rule, one_who, one_vote, 0, 1, terms) - constant
+            alone[k, v] = _score(rule, one_who, one_vote, int64(0), int64(1), terms) - constant
     excess = large(len(other), np.float64)
     if len(rule.gain) == 1:  # each vote is a pair of its own, so the two can share their indices
         for e in range(len(other)):

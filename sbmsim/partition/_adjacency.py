@@ -2,7 +2,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import LinearOperator, eigsh
 
 from .._base.checks import Array, class_count, whole
 from .._base.random import Rng, streams
@@ -50,6 +49,8 @@ def _top_eigenpairs(
     matrix: sparse.csr_array, scale: Array, wanted: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Of the matrix, centred and then scaled on both sides. ARPACK raises if it cannot converge."""
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
     n = len(scale)
     mean = matrix.sum() / (n * (n - 1))
 

@@ -16,7 +16,7 @@ import numpy as np
 from numba import int64
 
 from .._base.checks import Array
-from .._base.jit import kernel
+from .._base.jit import kernel, outer_kernel
 from .._base.lanes import LANES, lane, load, prefetch, spread, store, widen
 from .._base.memory import AHEAD, large, prefetch_until
 from .._base.random import uniform
@@ -40,7 +40,7 @@ class Operator(NamedTuple):
     strength: float
 
 
-@kernel
+@outer_kernel
 def top_eigenpairs(operator: Operator, wanted: int, state: Array) -> tuple[Array, Array, bool]:
     """The `wanted` greatest eigenvalues, falling; their vectors, as rows; and if they converged."""
     n = len(operator.u)

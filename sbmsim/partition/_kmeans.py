@@ -6,7 +6,7 @@ import numpy as np
 from numba import int64
 
 from .._base.checks import Array
-from .._base.jit import kernel
+from .._base.jit import kernel, outer_kernel
 from .._base.random import below, uniform
 
 STARTS = 3
@@ -15,7 +15,7 @@ ROUNDS = 50
 _CHUNK = 2048  # points whose distances stay in the nearest cache
 
 
-@kernel
+@outer_kernel
 def cluster(embedding: Array, voted: Array, r: int, state: Array) -> Array:
     """Labels below r for the items that were voted on, and −1 for the rest."""
     points = _squashed(embedding, voted)

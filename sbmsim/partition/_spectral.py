@@ -4,7 +4,7 @@ from typing import Any
 import numpy as np
 
 from .._base.checks import Array, class_count, fits_in_memory, whole
-from .._base.jit import kernel
+from .._base.jit import outer_kernel
 from .._base.random import Rng, streams
 from ..mixing._scores import Pairs, as_pairs, voted_on
 from ._bethe import bethe_operator
@@ -36,7 +36,7 @@ def spectral(
     return labels.astype(np.int64)
 
 
-@kernel
+@outer_kernel
 def spectral_labels(pairs: Pairs, r: int, state: Array) -> tuple[Array, bool]:
     operator = bethe_operator(pairs)
     values, vectors, converged = top_eigenpairs(operator, max(r - 1, 1), state)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._base.checks import Array
-from .._base.jit import kernel
+from .._base.jit import kernel, outer_kernel
 from .._base.lanes import prefetch
 from .._base.memory import large
 from .._base.random import below, first_above, geometric, uniform
@@ -60,7 +60,7 @@ def plan(law: PairLaw, sizes: tuple[int, ...]) -> Plan:
     )
 
 
-@kernel
+@outer_kernel
 def draw(plan: Plan, state: Array) -> tuple[Listing, Array]:
     """The votes and the truth."""
     truth = _shuffled_classes(plan.sizes, state)
