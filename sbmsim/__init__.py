@@ -7,6 +7,7 @@ from .metrics import ari, misclustering, nmi, overlap, pairwise_f1
 from .mixing import Scores, mix
 from .partition import ConvergenceWarning, adjacency_spectral, belief_propagation, spectral
 from .planted import Annotator, Model, dirichlet_sizes, graph_model, zipf_sizes
+from .reliability import Estimate, Witness, estimate, witness
 from .sweep import Study
 from .votes import Votes
 
@@ -14,15 +15,18 @@ __all__ = [
     "Annotator",
     "ConvergenceWarning",
     "DeviceError",
+    "Estimate",
     "Model",
     "Scores",
     "Study",
     "Votes",
+    "Witness",
     "__version__",
     "adjacency_spectral",
     "ari",
     "belief_propagation",
     "dirichlet_sizes",
+    "estimate",
     "graph_model",
     "misclustering",
     "mix",
@@ -34,5 +38,6 @@ __all__ = [
     "spectral",
     "sweep",
     "theory",
+    "witness",
     "zipf_sizes",
 ]

@@ -1,0 +1,103 @@
+"""Running a method with its diagnostics, and `auto`, which picks among the methods."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .._base.checks import Array
+from ._counts import Counts
+from ._cycles import fit_cycles
+from ._dependence import Dependence, dependence
+from ._fit import Fit, UnidentifiedError, critical
+from ._moments import fit_moments
+from ._pool import Pool
+from ._priors import overall, unexplained
+
+_CLEARLY = 0.8  # the likelihood's errors over those of cycles, below which its assumption pays
+
+
+class Outcome(NamedTuple):
+    fit: Fit
+    dependence: Dependence
+    drifting: Array  # marks the annotators whose mean votes the tasks' priors do not explain
+    doubt: str  # why the fit is no more than a guess, if it is
+    remarks: tuple[str, ...] = ()
+    compared: bool = False  # whether a pair-level fit was tested against cycles
+
+    @property
+    def prior_fails(self) -> bool:
+        return abs(self.fit.prior_z) > critical() or bool(self.drifting.any())
+
+
+def run(method: str, counts: Counts) -> Outcome:
+    """Raises UnidentifiedError if the method has no answer."""
+    if method == "auto":
+        return _auto(counts)
+    from ._likelihood import fit_likelihood  # it loads parts of SciPy that would slow every start
+
+    pool = counts.pool
+    if method == "cycles":
+        fit = fit_cycles(pool)
+    else:
+        fit = fit_moments(counts) if method == "moments" else fit_likelihood(counts)
+    return Outcome(fit, dependence(counts, fit), unexplained(pool, fit), _doubt(pool, fit))
+
+
+def _doubt(pool: Pool, fit: Fit) -> str:
+    prior = overall(pool, fit.prior)
+    if not critical() * fit.prior_se < min(prior, 1 - prior):
+        return f"the votes leave the prior open, at {prior:.2g} ± {fit.prior_se:.1g}, so give r"
+    if not np.any(np.abs(fit.p - fit.q) > critical() * fit.gap_se):
+        return "the votes are too few to tell any annotator from guessing"
+    return ""
+
+
+def _auto(counts: Counts) -> Outcome:
+    outcomes, guesses, failures = {}, [], {}
+    for method in ("cycles", "likelihood"):
+        try:
+            outcome = _with_fitting_prior(method, counts)
+        except UnidentifiedError as error:
+            failures[method] = str(error)
+            continue
+        if outcome.doubt:
+            failures[method] = outcome.doubt
+            guesses.append(outcome)
+        else:
+            outcomes[method] = outcome
+    why = "; ".join(f"{method} could not be used, as {cause}" for method, cause in failures.items())
+    if not outcomes and not guesses:
+        raise UnidentifiedError(why)
+    if not outcomes:
+        return guesses[0]._replace(doubt=why)
+    if failures:
+        return _because(outcomes.popitem()[1], why)
+
+    cycles, pairs = outcomes.values()
+    if cycles.dependence.found.any() or pairs.dependence.found.any():
+        seen = cycles.dependence if cycles.dependence.found.any() else pairs.dependence
+        return _because(cycles._replace(dependence=seen), "dependence would bias the likelihood")
+    ratio = np.exp(np.mean(np.log(pairs.fit.gap_se / cycles.fit.gap_se)))
+    if ratio > _CLEARLY or pairs.prior_fails or (pairs.fit.prior_se and not cycles.fit.prior_se):
+        return _because(cycles, "cycles assume less than the likelihood, and do about as well")
+    why = f"the likelihood's errors are {ratio:.0%} of those of cycles, and the two agree"
+    return _because(pairs._replace(dependence=cycles.dependence, compared=True), why)
+
+
+def _with_fitting_prior(method: str, counts: Counts) -> Outcome:
+    """Estimates the prior, if the votes contradict the one given."""
+    outcome = run(method, counts)
+    if counts.pool.prior is None or not outcome.prior_fails:
+        return outcome
+    try:
+        free = run(method, Counts(replace(counts.pool, prior=None)))
+    except UnidentifiedError:
+        return outcome
+    if free.doubt:
+        return outcome
+    return _because(free, "the votes contradict the prior given, so it was estimated")
+
+
+def _because(outcome: Outcome, remark: str) -> Outcome:
+    return outcome._replace(remarks=(remark, *outcome.remarks))

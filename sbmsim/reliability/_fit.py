@@ -1,0 +1,117 @@
+"""What every method returns, and the standard errors that they share.
+
+Each method solves equations Σ ψ = 0, a sum over pairs. Its error is then −J⁻¹ Σ ψ, where J is the
+equations' derivative in the parameters: p, q, any others, and last the priors.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from .._base.checks import Array
+from ._pool import Pool
+from ._tables import Table, dense, gram
+
+LEVEL = 1e-3  # of every test
+
+
+class UnidentifiedError(Exception):
+    """A method has no answer. The message says why, to the user."""
+
+
+class Fit(NamedTuple):
+    method: str
+    p: Array
+    q: Array
+    prior: Array  # [task]
+    covariance: Array  # of p, then q
+    prior_se: float  # 0 if the prior was given
+    prior_z: float  # the evidence against a prior that was given
+    mirror: str  # the rule that chose between a solution and its mirror image
+    log_likelihood: float | None = None
+
+    @property
+    def gap_se(self) -> Array:
+        return np.sqrt(np.maximum(np.diag(self.blend(1.0, -1.0)), 0))
+
+    def blend(self, of_p: float, of_q: float) -> Array:
+        """The covariance of of_p × p + of_q × q."""
+        blocks = self.covariance.reshape(2, len(self.p), 2, -1)
+        return np.einsum("a,akbl,b->kl", [of_p, of_q], blocks, [of_p, of_q])
+
+
+class Noise(NamedTuple):
+    """The covariance of Σ ψ: as if pairs were independent, and what shared items add to that."""
+
+    total: Array  # Σ ψ itself
+    pairs: Array
+    items: Array
+    least: Array | float = 0.0  # [equation]: the least variance to allow it in testing the prior
+
+
+def critical(tests: float = 1) -> float:
+    """The |z| that any of this many tests passes by chance with probability LEVEL."""
+    return float(-scipy.special.ndtri(LEVEL / 2 / max(tests, 1)))
+
+
+def noise(psi: Table, count: Array, items: Table) -> Noise:
+    """From psi[kind of pair, equation], the count of each kind, and items[item, kind].
+
+    Summing ψ over each item's pairs, and squaring, counts a pair twice by itself and once with
+    each other pair that shares an item.
+    """
+    total, exposure, rows = count @ psi, items @ np.ones(len(count)), items @ psi
+    mean = total / count.sum()
+    along = np.outer(dense(exposure @ rows), mean)
+    squares = gram(rows) - along - along.T + exposure @ exposure * np.outer(mean, mean)
+    pairs = gram(psi, count) - np.outer(total, mean)
+    return Noise(total, pairs, squares - 2 * pairs)
+
+
+def errors(
+    pool: Pool, p: Array, q: Array, prior: Array, jacobian: Array, sums: Noise
+) -> tuple[Array, float, float]:
+    """A Fit's covariance, prior_se and prior_z.
+
+    If the prior was given, the last equation and the last parameter, a shift in it, serve only to
+    test it.
+    """
+    count, known = 2 * len(p), pool.prior is not None
+    used = slice(len(jacobian) - known)
+    # The two nudges give a direction that the votes leave open a huge variance, not 0/0.
+    pairs = sums.pairs + 1e-6 * np.diag(np.abs(np.diag(sums.pairs)))
+    square = jacobian[used, used]
+    inverse = np.linalg.inv(square + np.diag(1e-10 * np.diag(square) - 1e-100))
+    covariance = inverse @ pairs[used, used] @ inverse.T
+    # The items' share is counted where it passes twice its own standard error.
+    extra = inverse @ sums.items[used, used] @ inverse.T
+    clear = np.diag(extra) > 4 * np.sqrt(2 / len(pool.item_task)) * np.diag(covariance)
+    covariance += extra * np.outer(clear, clear)
+    prior_se, prior_z = float(np.sqrt(max(covariance[-1, -1], 0))), 0.0
+    if known:
+        # Just that share of a task's pairs are within a class, where `pairs` has it binomial.
+        slope = inverse @ jacobian[used, -1]
+        covariance -= np.outer(slope, slope) / np.sum(pool.pairs / (prior * (1 - prior)))
+        test = np.append(-jacobian[-1, used] @ inverse, 1)
+        doubt = test @ pairs @ test + max(test @ sums.items @ test, 0)
+        doubt = max(doubt, np.sum(test**2 * sums.least), 1e-300)
+        prior_se, prior_z = 0.0, test @ sums.total / np.sqrt(doubt)
+
+    # No estimate beats counting with the classes known, which keeps p = 1 from looking certain.
+    seen, chance = np.append(prior @ pool.shown, (1 - prior) @ pool.shown), np.append(p, q)
+    chance = (chance * seen + 2) / (seen + 4)
+    variance = np.diag(covariance)[:count]
+    wanted = np.maximum(variance, chance * (1 - chance) / (seen + 4))
+    wanted[np.tile(~np.any(square[:, : len(p)] - square[:, len(p) : count], axis=0), 2)] = np.inf
+    spread = np.sqrt(np.where(variance > 0, variance, np.inf))
+    correlation = np.clip(covariance[:count, :count] / np.outer(spread, spread), -1, 1)
+    np.fill_diagonal(correlation, 1)
+    error = np.minimum(np.sqrt(wanted), 0.5)
+    return correlation * np.outer(error, error), prior_se, float(prior_z)
+
+
+def mean_jacobian(pool: Pool, gap: Array, prior: Array) -> Array:
+    """Of each annotator's Σ (vote − q − prior × gap), in p, q and a shift in the prior."""
+    same, across = prior @ pool.shown, (1 - prior) @ pool.shown
+    return -np.hstack([np.diag(same), np.diag(across), ((same + across) * gap)[:, None]])

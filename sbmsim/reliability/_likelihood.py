@@ -1,0 +1,169 @@
+"""The two-class model of Dawid and Skene, fitted to the counts of vote patterns.
+
+An EM step divides the score by the information that the pairs' truths would give. When most pairs
+have one vote, nearly all of that is missing and the steps are tiny. So each EM step is preceded by
+one that takes the missing information out, as far as the likelihood keeps rising: Newton's method
+in the limit.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import LinAlgError, cho_factor, cho_solve
+from scipy.special import expit, log_expit, logit
+
+from .._base.checks import Array
+from ._counts import Counts
+from ._fit import Fit, UnidentifiedError, critical, errors, noise
+from ._mirror import settle
+from ._moments import loadings, solve
+from ._priors import chances, overall, priors, varying
+from ._tables import Table, gram, side_by_side, table
+
+_STEPS = 500
+_GAIN = 1e-7  # in the log-likelihood, below which a step counts as none
+_FAR = 30.0  # the greatest log-odds
+
+
+class _State(NamedTuple):
+    odds: Array  # log-odds of p, of q, and of each stratum's prior if that is not given
+    same: Array  # [pattern]: the posterior chance that the pair is within a class
+    across: Array
+    log_likelihood: float
+
+
+def fit_likelihood(counts: Counts) -> Fit:
+    pool = counts.pool
+    differ = varying(pool)
+    problem = _Problem(counts, pool.stratum if differ else np.zeros_like(pool.stratum))
+    try:
+        gap, prior, mirror = solve(counts)
+        state = problem.climb(gap, prior)
+    except UnidentifiedError:
+        # Tasks with different priors stand in for one annotator, or for two if they are known.
+        known = pool.prior is not None and np.ptp(pool.prior) > 0
+        if not (differ and (known or (differ > 1 and loadings(counts)[1].sum() > 1))):
+            raise
+        state, mirror = _from_strata(problem)
+    p, q, prior = problem.unpack(expit(state.odds))
+    psi = problem.scores(state)
+    sums = noise(psi, counts.count, counts.items)
+    # Where p or q stops at 0 or 1 the likelihood still has a slope, which holds it to 1 / slope.
+    held = np.diag(sums.total**2 * (np.arange(len(sums.total)) < 2 * len(p)))
+    information = gram(psi, counts.count) + held
+    found = errors(pool, p, q, prior, -information, sums._replace(pairs=sums.pairs + held))
+    return Fit("likelihood", p, q, prior, *found, mirror, state.log_likelihood)
+
+
+class _Problem:
+    def __init__(self, counts: Counts, stratum: Array) -> None:
+        self.counts, self.pool, self.stratum = counts, counts.pool, stratum
+        self.free = 0 if self.pool.prior is not None else stratum.max() + 1
+        rows = np.arange(len(counts.count))
+        columns = stratum[counts.task] * bool(self.free)
+        self.strata = table(rows, columns, np.ones(len(rows)), (len(rows), max(self.free, 1)))
+
+    def unpack(self, values: Array, given: Array | None = None) -> tuple[Array, Array, Array]:
+        """Into the parts for p, for q and for each task's prior."""
+        p, q, prior = np.split(values, [self.pool.annotators, 2 * self.pool.annotators])
+        if self.pool.prior is None:
+            return p, q, prior[self.stratum]
+        return p, q, self.pool.prior if given is None else given
+
+    def climb(self, gap: Array, prior: Array) -> _State:
+        pool, counts = self.pool, self.counts
+        start = np.clip(chances(pool, gap, prior), 0.02 * pool.mean, 0.98 + 0.02 * pool.mean)
+        first = np.unique(self.stratum, return_index=True)[1][: self.free]
+        state = self.em(self.at(logit(np.append(start, np.clip(prior[first], 1e-6, 1 - 1e-6)))))
+        damping, idle, rounding = 1e-2, 0, 1e-15 * counts.count.sum()
+        for _ in range(_STEPS):
+            hits, seen = self.expected(state)
+            chance = expit(state.odds)
+            scale = 1 / np.sqrt(seen * chance * expit(-state.odds) + 1e-9)
+            turn = self.differences(state.odds, 1.0, -1.0, 1.0)[:, : len(scale)]
+            missing = gram(turn, counts.count * state.same * state.across) * np.outer(scale, scale)
+            new = self.em(state)
+            while damping < 10:
+                step = _ascent(
+                    (1 + damping) * np.eye(len(scale)) - missing, scale * (hits - seen * chance)
+                )
+                if step is not None:
+                    tried = self.em(self.at(state.odds + np.clip(scale * step, -3, 3)))
+                    if tried.log_likelihood >= new.log_likelihood - _GAIN - rounding:
+                        new = tried
+                        break
+                damping *= 5
+            idle = idle + 1 if new.log_likelihood - state.log_likelihood < _GAIN + rounding else 0
+            state, damping = new, max(damping / 10, 1e-12)
+            if idle == 3:
+                return state
+        raise UnidentifiedError(f"the likelihood did not converge in {_STEPS} steps")
+
+    def at(self, odds: Array) -> _State:
+        counts, odds = self.counts, np.clip(odds, -_FAR, _FAR)
+        p, q, prior = self.unpack(odds, None if self.pool.prior is None else logit(self.pool.prior))
+        sign, prior = 2 * counts.vote - 1, prior[counts.task]
+        same = log_expit(prior) + counts.across(log_expit(sign * p[counts.who]))
+        across = log_expit(-prior) + counts.across(log_expit(sign * q[counts.who]))
+        total = float(counts.count @ np.logaddexp(same, across))
+        return _State(odds, expit(same - across), expit(across - same), total)
+
+    def expected(self, state: _State) -> tuple[Array, Array]:
+        """For each parameter, the expected successes and trials."""
+        counts = self.counts
+        same, across = state.same[counts.row], state.across[counts.row]
+        hits = [counts.total(same * counts.vote), counts.total(across * counts.vote)]
+        seen = [counts.total(same), counts.total(across)]
+        if self.free:
+            hits.append((counts.count * state.same) @ self.strata)
+            seen.append(counts.count @ self.strata)
+        return np.concatenate(hits), np.concatenate(seen)
+
+    def em(self, state: _State) -> _State:
+        hits, seen = self.expected(state)
+        return self.at(np.log(hits + 1e-12) - np.log(np.maximum(seen - hits, 0) + 1e-12))
+
+    def differences(self, odds: Array, *factors: Array | float) -> Table:
+        """[pattern, parameter]: vote − p, vote − q and 1, each times its factor."""
+        counts, (p, q, _) = self.counts, self.unpack(odds)
+        sign = 2 * counts.vote - 1
+        return side_by_side(
+            counts.table(factors[0] * sign * expit(-sign * p[counts.who])),
+            counts.table(factors[1] * sign * expit(-sign * q[counts.who])),
+            self.strata * np.reshape(factors[2], (-1, 1)),
+        )
+
+    def scores(self, state: _State) -> Table:
+        """[pattern, parameter]: the log-likelihood's slope in p, q and the priors."""
+        counts = self.counts
+        p, q, _ = self.unpack(expit(state.odds) * expit(-state.odds))
+        prior = self.unpack(expit(state.odds))[2][counts.task]
+        return self.differences(
+            state.odds,
+            state.same[counts.row] / p[counts.who],
+            state.across[counts.row] / q[counts.who],
+            (state.same - prior) / (prior * (1 - prior)),
+        )
+
+
+def _ascent(curvature: Array, slope: Array) -> Array | None:
+    """Newton's step, or None if the likelihood does not curve down in every direction."""
+    try:
+        return cho_solve(cho_factor(curvature), slope)
+    except LinAlgError:
+        return None
+
+
+def _from_strata(problem: _Problem) -> tuple[_State, str]:
+    """Hui and Walter's design, started from how the mean votes move between strata."""
+    pool = problem.pool
+    spread = np.sqrt(pool.mean * (1 - pool.mean))
+    moves = (pool.ones - pool.shown * pool.mean) / np.sqrt(np.maximum(pool.shown, 1)) / spread
+    gap = spread * np.sign(np.linalg.svd(moves, full_matrices=False)[2][0])
+    level = 0.5 if pool.prior is None else overall(pool, pool.prior)
+    up, down = (problem.climb(g, priors(pool, g, level, True)) for g in (gap, -gap))
+    lead = up.log_likelihood - down.log_likelihood
+    best = up if lead >= 0 else down
+    p, q, prior = problem.unpack(expit(best.odds))
+    sign, mirror = settle(pool, p - q, float(2 * abs(lead) > critical() ** 2 and not problem.free))
+    return (best if sign > 0 else problem.climb(q - p, 1 - prior)), mirror

@@ -1,0 +1,159 @@
+"""The votes of many tasks as one list, with the items numbered straight through."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from .._base.checks import Array, fits_in_memory
+from ..votes import Votes
+from ..votes._listing import rows_of
+
+_DENSE = 1 / 32  # the share of pairs linked, past which a source's 0-votes are listed too
+_STRATA = 32
+_BYTES_A_VOTE = 250
+
+
+@dataclass(frozen=True)
+class Pool:
+    """A source is `implicit` in a task if it answered every pair and only its few links are listed.
+
+    Tasks in one stratum are taken to share a prior, if that is not known.
+    """
+
+    size: Array  # [task]: its items
+    prior: Array | None  # [task]: the share of its pairs that are within a class
+    present: Array  # [task, annotator]: whether the task names it
+    implicit: Array  # [task, annotator]
+    i: Array  # [pair], sorted, with i < j
+    j: Array
+    pair: Array  # [vote], sorted
+    who: Array
+    vote: Array
+
+    @property
+    def annotators(self) -> int:
+        return self.implicit.shape[1]
+
+    @cached_property
+    def pairs(self) -> Array:
+        """[task]: all its pairs, listed or not."""
+        return self.size * (self.size - 1.0) / 2
+
+    @cached_property
+    def item_task(self) -> Array:
+        return np.repeat(np.arange(len(self.size), dtype=np.int32), self.size)
+
+    @cached_property
+    def task(self) -> Array:
+        """[pair]"""
+        return self.item_task[self.i]
+
+    @cached_property
+    def slot(self) -> Array:
+        """[vote]: its place in a flattened table [task, annotator, answer]."""
+        return (self.task[self.pair] * np.int64(self.annotators) + self.who) * 2 + self.vote
+
+    def tally(self, values: Array | None = None) -> tuple[Array, Array]:
+        """[task, annotator]: the count, or sum of values[vote], of 1-votes and of all listed."""
+        sums = np.bincount(self.slot, values, 2 * self.implicit.size).reshape(
+            -1, self.annotators, 2
+        )
+        return sums[..., 1].astype(float), sums.sum(axis=-1)
+
+    @cached_property
+    def shown(self) -> Array:
+        """[task, annotator]: the pairs that it answered."""
+        return np.where(self.implicit, self.pairs[:, None], self.tally()[1])
+
+    @cached_property
+    def ones(self) -> Array:
+        """[task, annotator]: its 1-votes."""
+        return self.tally()[0]
+
+    @cached_property
+    def mean(self) -> Array:
+        """[annotator]: its mean vote."""
+        shown = self.shown.sum(axis=0)
+        return np.where(shown > 0, self.ones.sum(axis=0) / np.maximum(shown, 1), 0.5)
+
+    @cached_property
+    def stratum(self) -> Array:
+        """[task]. A few tasks each have their own. Many are grouped by size, which sets the prior
+        apart from r, and often the rates too.
+        """
+        if len(self.size) <= _STRATA:
+            return np.arange(len(self.size))
+        rank = np.searchsorted(np.sort(self.size), self.size)
+        return pd.factorize(rank * _STRATA // len(rank))[0]
+
+    @cached_property
+    def ends(self) -> sparse.csc_array:
+        """[item, pair]: 1 where the item is in the pair."""
+        items, count = np.stack([self.i, self.j], axis=1).ravel(), len(self.i)
+        shape = len(self.item_task), count
+        return sparse.csc_array((np.ones(2 * count), items, 2 * np.arange(count + 1)), shape)
+
+    def only(self, kept: Array) -> Pool:
+        """The votes of the annotators marked in `kept`."""
+        if kept.all():
+            return self
+        mine = kept[self.who]
+        first, pair = _runs(self.pair[mine])
+        listed = self.pair[mine][first]
+        return replace(
+            self,
+            present=self.present[:, kept],
+            implicit=self.implicit[:, kept],
+            i=self.i[listed],
+            j=self.j[listed],
+            pair=pair,
+            who=(np.cumsum(kept) - 1)[self.who[mine]],
+            vote=self.vote[mine],
+        )
+
+
+def gather(tasks: Sequence[Votes], names: Sequence[Any], prior: Array | None) -> Pool:
+    place = {name: k for k, name in enumerate(names)}
+    size = np.array([len(task.items) for task in tasks])
+    count = sum(map(len, tasks))
+    fits_in_memory(count * _BYTES_A_VOTE, f"estimating from {count:,} votes", "pool fewer tasks")
+    (present, implicit), parts = np.zeros((2, len(tasks), len(names)), bool), []
+    for t, (task, first) in enumerate(zip(tasks, np.cumsum(size) - size, strict=True)):
+        index = np.array([place[name] for name in task.annotators], dtype=np.int32)
+        i, j, who, vote, implicit[t, index] = _spelled_out(task)
+        present[t, index] = True
+        parts.append((i + first, j + first, index[who], vote))
+    i, j, who, vote = map(np.concatenate, zip(*parts, strict=True))
+    first, pair = _runs(i * size.sum() + j)
+    return Pool(size, prior, present, implicit, i[first], j[first], pair, who, vote)
+
+
+def _spelled_out(task: Votes) -> tuple[Array, ...]:
+    """i, j, who and vote, with dense sources' 0-votes listed; and which sources stay implicit."""
+    (start, j, who, vote), n = task._listing, len(task.items)
+    i, every = rows_of(start), n * (n - 1) // 2
+    links_only = np.array([meaning == "no" for meaning in task.unlisted.values()], dtype=bool)
+    dense = links_only & (np.bincount(who, minlength=len(links_only)) > _DENSE * every)
+    if not dense.any():
+        return i, j, who, vote, links_only
+    size = every * (len(dense) + _BYTES_A_VOTE * int(dense.sum()))
+    fits_in_memory(size, f"estimating from all pairs of {n:,} items", "use fewer items")
+    table = np.tile(dense.astype(np.int8) - 1, (every, 1))
+    table[i * (2 * n - 1 - i.astype(np.int64)) // 2 + j - i - 1, who] = vote
+    listed = table >= 0
+    pair, who = np.nonzero(listed)
+    i, j = np.triu_indices(n, 1)
+    return i[pair], j[pair], who, table[listed], links_only & ~dense
+
+
+def _runs(keys: Array) -> tuple[Array, Array]:
+    """Where each run of equal keys starts, and the run of each key."""
+    new = np.diff(keys, prepend=-1) != 0
+    return np.flatnonzero(new), np.cumsum(new) - 1

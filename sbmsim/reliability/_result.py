@@ -1,0 +1,107 @@
+from __future__ import annotations
+
+import html
+import textwrap
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import theory
+from .._base.checks import Array
+from ..planted import Model
+
+NORMAL_95 = 1.959964
+_PROBES = 48  # the most directions in which the errors are followed
+_STEP = 0.05  # standard errors
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimate:
+    """What `estimate` found. Trust the numbers only if `identifiable`; `reason` explains.
+
+    annotators: by name, p, q, rate, p_se, q_se, and a note on any that was set aside or cannot be
+        told from guessing. Errors of 0.5 mark a guess; with none to make, p = q is the mean vote.
+    model: the estimate as a Model of the median task, or None if no method had a firm answer. A
+        copy has p = q in it, so that it is not counted twice.
+    method: the one that gave the numbers.
+    prior: the share of voted pairs that are within a class.
+    dependence: a row for each two annotators found to be dependent: first, second, their
+        correlation given the truth, and the test's z.
+    effective_k: the number of independent annotators that these are worth, K² / Σ correlations.
+    log_likelihood: at the maximum, if the method was "likelihood".
+    """
+
+    annotators: pd.DataFrame
+    model: Model | None
+    identifiable: bool
+    reason: str
+    method: str
+    prior: float | None
+    dependence: pd.DataFrame
+    effective_k: float
+    log_likelihood: float | None
+    _covariance: Array = field(kw_only=True)  # of the model's p, then q
+    _other_classes: set[int] = field(kw_only=True)  # values of r that the prior's error allows
+
+    @cached_property
+    def weights(self) -> pd.DataFrame:
+        """The best weights for `mix`, with 95% intervals: columns weight, low and high."""
+        best, reach = (
+            theory.optimal_weights(self._need_model()),
+            self._reach(theory.optimal_weights),
+        )
+        columns = {"weight": best, "low": best - reach, "high": best + reach}
+        return pd.DataFrame(columns, self.annotators.index)
+
+    @cached_property
+    def ks_ratio(self) -> float:
+        """τ of `model`. Above 1, a task like it can be partitioned better than chance."""
+        return theory.ks_ratio(self._need_model())
+
+    @cached_property
+    def ks_ratio_interval(self) -> tuple[float, float]:
+        """A 95% interval for `ks_ratio`, widened to any other r that the votes allow."""
+        measure: Callable[[Model], Any] = theory.ks_ratio
+        if 2 * len(self.annotators) > _PROBES:  # in a crowd the best weights do nearly as well
+            best = theory.optimal_weights(self._need_model())
+            measure = lambda model: theory.ks_ratio(model, best)  # noqa: E731
+        # τ goes as the square of the gaps, so its root has the more nearly normal error.
+        root, reach = self.ks_ratio**0.5, float(self._reach(lambda model: measure(model) ** 0.5))
+        others = (replace(self._need_model(), r=r) for r in self._other_classes)
+        ends = [max(root - reach, 0) ** 2, (root + reach) ** 2, *map(measure, others)]
+        return float(min(ends)), float(max(ends))
+
+    def _need_model(self) -> Model:
+        if self.model is None:
+            raise ValueError(f"there is no estimate to take this from. {self.reason}")
+        return self.model
+
+    def _reach(self, measure: Callable[[Model], Any]) -> Array:
+        """Half the width of a 95% interval, by the delta method."""
+        model = self._need_model()
+        values, axes = np.linalg.eigh(self._covariance)
+        moves = (axes * np.sqrt(np.maximum(values, 0))).T
+        if len(moves) > _PROBES:
+            moves = np.random.default_rng(0).choice([-1, 1], (_PROBES, len(moves))) @ moves
+            moves /= _PROBES**0.5
+        centre = np.array([[a.p for a in model.annotators], [a.q for a in model.annotators]])
+
+        def at(move: Array) -> Any:
+            p, q = np.clip(centre + move.reshape(2, -1), 0, 1)
+            crowd = [replace(a, p=p[k], q=q[k]) for k, a in enumerate(model.annotators)]
+            return measure(replace(model, annotators=crowd))
+
+        slopes = [(at(_STEP * move) - at(-_STEP * move)) / (2 * _STEP) for move in moves]
+        return NORMAL_95 * np.linalg.norm(slopes, axis=0)
+
+    def __repr__(self) -> str:
+        numbers, notes = self.annotators.drop(columns="note"), self.annotators.note
+        noted = [f"{name}: {note}" for name, note in notes[notes != ""].head(10).items()]
+        return "\n".join([textwrap.fill(self.reason, 100), str(numbers), *noted])
+
+    def _repr_html_(self) -> str:
+        return f"<p>{html.escape(self.reason)}</p>{self.annotators._repr_html_()}"

@@ -1,0 +1,50 @@
+"""Annotators that no method should be given: the silent, the constant, and copies."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._base.checks import Array
+from ._counts import Counts
+from ._tables import gram
+
+# Pairs on which two annotators must agree throughout to count as one: if the second saw no others,
+# and if it did. Two who each err on 1% of pairs agree on 200 about once in 50 times.
+_NESTED, _OVERLAPPING = 20, 200
+_EACH_ANSWER = 3
+
+
+class Screen(NamedTuple):
+    kept: Array
+    notes: list[str]
+    copies: dict[int, tuple[int, bool]]  # by annotator: its original, and whether it inverts it
+
+
+def screen(counts: Counts, names: list[Any]) -> Screen:
+    pool = counts.pool
+    shown, ones = pool.shown.sum(axis=0), pool.ones.sum(axis=0)
+    kept, notes, copies = (ones > 0) & (ones < shown), [""] * len(names), {}
+    for k in np.flatnonzero(~kept):
+        answer = f"votes {int(ones[k] > 0)} on all {shown[k]:,.0f} of its pairs, which says nothing"
+        notes[k] = {0: "never votes", 1: "votes only once"}.get(int(shown[k]), answer)
+
+    yes, no = counts.table(counts.vote), counts.table(1 - counts.vote)
+    both, neither, split = (
+        gram(yes, counts.count),
+        gram(no, counts.count),
+        gram(yes, counts.count, no),
+    )
+    joint = both + neither + split + split.T
+    enough = joint >= np.where(joint == shown[:, None], _NESTED, _OVERLAPPING)
+    same = enough & (split + split.T == 0) & (np.minimum(both, neither) >= _EACH_ANSWER)
+    opposite = enough & (both + neither == 0) & (np.minimum(split, split.T) >= _EACH_ANSWER)
+    earlier = np.zeros(len(names), bool)
+    for k in np.argsort(-shown, kind="stable"):
+        for original in np.flatnonzero((same[k] | opposite[k]) & earlier & kept[k])[:1]:
+            kept[k], copies[int(k)] = False, (int(original), bool(opposite[k, original]))
+            notes[k] = (
+                f"{'inverts' if opposite[k, original] else 'copies'} {names[original]!r} on all "
+                f"{joint[k, original]:,.0f} pairs that both saw, so it is not counted again"
+            )
+        earlier[k] = kept[k]
+    return Screen(kept, notes, copies)

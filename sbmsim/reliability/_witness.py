@@ -1,0 +1,152 @@
+"""Two models that no statistic of single pairs can tell apart, with different best mixtures.
+
+Both give the annotators' scores the same covariance, and τ(w) over its best is the squared cosine,
+in that metric, of the angle from w to the best weights. If the two models' best weights are θ
+apart, any w therefore loses at least sin²(θ/2) of τ on one of them, even if chosen at random.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from .. import theory
+from .._base.checks import Array
+from ..planted import Model
+from ..theory._approximation import need_classes
+
+_NONE = 1e-9  # a regret that is only rounding
+_MOST = 32  # annotators with correlation 1
+
+
+@dataclass(frozen=True)
+class Witness:
+    """model: another with the same law of a pair's votes and a different best mixture, or None.
+    regret: the share of the best τ that any learner from single pairs loses on one of the two.
+    """
+
+    model: Model | None
+    regret: float
+    reason: str
+
+
+def witness(model: Model) -> Witness:
+    """Show that single pairs cannot give `model`'s best mixture, or say why they can.
+
+    It covers independent annotators, two annotators with any correlation, and any number with
+    correlation 1. The other model keeps n, r, the rates and the correlation, and is the one with
+    the greatest regret among those tried. The law is that of equal classes at large n.
+    """
+    need_classes(model)
+    if model.sizes is not None and max(model.sizes) - min(model.sizes) > 1:
+        raise ValueError("witnesses are for equal classes, and this model's are unequal")
+    chance = np.array([[a.p for a in model.annotators], [a.q for a in model.annotators]])
+    mean = (chance[0] + (model.r - 1) * chance[1]) / model.r
+    voting = [k for k, a in enumerate(model.annotators) if a.rate > 0 and 0 < mean[k] < 1]
+    informative = [k for k in voting if chance[0, k] != chance[1, k]]
+    if not informative:
+        return Witness(None, 0.0, "No annotator is informative, so every mixture is as bad.")
+    if len(voting) == 1:
+        return Witness(None, 0.0, "One annotator has one mixture, though its p and q stay open.")
+    if model.correlation == 0 and len(informative) > 2:
+        why = "Three independent, informative annotators fix p and q up to the mirror image"
+        return Witness(None, 0.0, f"{why}, which gives every mixture the same τ.")
+    if model.correlation == 1:
+        others = _trades(chance, voting, model.r)
+    elif model.correlation == 0 or len(voting) == 2:
+        idle = [k for k in voting if k not in informative]
+        others = _ridge(chance, [*informative, *idle][:2], model.r, model.correlation)
+    else:
+        raise ValueError(
+            "witnesses are built for independent annotators, for two, or for correlation 1, and "
+            f"not for {len(voting)} with correlation {model.correlation:g}"
+        )
+    rivals = [(_regret(model, m), m) for m in map(partial(_with, model), others)]
+    regret, rival = max(rivals, key=_merit, default=(0.0, model))
+    if regret < _NONE:
+        copies = np.ptp(chance[:, voting], axis=1).max() == 0 and model.correlation == 1
+        why = "The annotators are exact copies, so" if copies else "The law leaves no room:"
+        return Witness(None, 0.0, f"{why} every model with this law has the same best mixture.")
+    return Witness(
+        rival,
+        regret,
+        f"Both models give a pair's votes the same law. Any weights lose {regret:.1%} of the best "
+        "τ or more on one of them.",
+    )
+
+
+def _merit(rival: tuple[float, Model]) -> tuple[float, int]:
+    """Of a model and its mirror image, prefer the one with more p > q."""
+    regret, model = rival
+    return round(regret, 9), sum(a.p > a.q for a in model.annotators)
+
+
+def _with(model: Model, chance: Array) -> Model:
+    p, q = ([float(f"{value:.13g}") for value in row] for row in np.clip(chance, 0, 1))
+    crowd = [replace(a, p=p[k], q=q[k]) for k, a in enumerate(model.annotators)]
+    return replace(model, annotators=crowd)
+
+
+def _regret(model: Model, other: Model) -> float:
+    best, theirs = (theory.optimal_weights(m) for m in (model, other))
+    if theory.ks_ratio(other, theirs) < _NONE * theory.ks_ratio(model, best):
+        return 0.0
+    return (
+        1 - math.sqrt(min(theory.ks_ratio(model, theirs) / theory.ks_ratio(model, best), 1))
+    ) / 2
+
+
+def _ridge(chance: Array, two: list[int], r: int, correlation: float) -> Iterator[Array]:
+    """Two annotators' law is their means and E[A A]. Set one gap, and solve for the other."""
+    from scipy.optimize import brentq
+
+    share, tilt = np.array([1, r - 1]) / r, np.array([r - 1, -1]) / r
+    mean = share @ chance
+
+    def moved(gaps: dict[int, float]) -> Array:
+        new = chance.copy()
+        for k, gap in gaps.items():
+            new[:, k] = mean[k] + tilt * gap
+        return new
+
+    def both(new: Array) -> float:
+        a, b = new[:, two].T
+        return float(share @ (correlation * np.minimum(a, b) + (1 - correlation) * a * b))
+
+    def gaps(k: int) -> Array:
+        low, high = np.sort([-mean[k] / tilt, (1 - mean[k]) / tilt], axis=0)
+        return np.linspace(low.max(), high.min(), 17)
+
+    for first, second in (two, two[::-1]):
+        for gap in gaps(first):
+
+            def miss(other: float, gap: float = gap, a: int = first, b: int = second) -> float:
+                return both(moved({a: gap, b: other})) - both(chance)
+
+            for low, high in itertools.pairwise(gaps(second)):
+                if miss(low) * miss(high) <= 0:
+                    yield moved({first: gap, second: brentq(miss, low, high, xtol=1e-300)})
+
+
+def _trades(chance: Array, voting: list[int], r: int) -> Iterator[Array]:
+    """With one draw for all, those who vote 1 are the ones with the highest p, or the highest q.
+
+    Take two such sets that can occur under either truth. Pairs within a class can move from the
+    first to the second, if as many pairs across move back.
+    """
+    if len(voting) > _MOST:
+        raise ValueError(f"witnesses at correlation 1 take up to {_MOST} annotators")
+    share = np.array([1, r - 1]) / r
+    order = sorted(voting, key=lambda k: tuple(-chance[:, k]))
+    sets = []
+    for count in range(len(order) + 1):
+        inside, outside = chance[:, order[:count]], chance[:, order[count:]]
+        mass = share * (inside.min(axis=1, initial=1) - outside.max(axis=1, initial=0))
+        if (mass >= 0).all():
+            sets.append((np.isin(range(chance.shape[1]), order[:count]) * 1.0, mass))
+    for (one, its), (two, theirs) in itertools.permutations(sets, 2):
+        if moved := min(its[0], theirs[1]):
+            yield chance + np.outer([moved, -moved] / share, two - one)

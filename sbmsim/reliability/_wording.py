@@ -1,0 +1,70 @@
+"""Whether an estimate can be trusted, and the reason in plain words."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ._choose import Outcome
+from ._screen import Screen
+
+_MOST = 5  # names in a sentence
+
+
+def explain(
+    outcome: Outcome | str,
+    names: list[Any],
+    screened: Screen,
+    dependent: pd.DataFrame,
+    effective: float,
+) -> tuple[bool, str]:
+    """`outcome` is a method's, or why it had none."""
+    aside = [f"{names[k]!r} {screened.notes[k]}" for k in np.flatnonzero(~screened.kept)]
+    notes = [f"Set aside: {_few(aside, '; ')}."] * bool(aside)
+    if isinstance(outcome, str):
+        return False, " ".join([f"Not identifiable: {outcome}.", *notes])
+    if outcome.doubt:
+        return False, " ".join([f"Not identifiable: {outcome.doubt}. p and q are guesses.", *notes])
+
+    fit, faults = outcome.fit, []
+    if outcome.dependence.found.any():
+        strongest = dependent[np.isfinite(dependent.z)].sort_values("z", key=abs, ascending=False)
+        couples = [f"{a!r} and {b!r} ({value:.2f})" for a, b, value, _ in strongest.to_numpy()]
+        if fit.method == "cycles":
+            notes.append(
+                f"Annotators are dependent given the truth, with correlations: {_few(couples)}. "
+                f"The effective K is {effective:.1f}."
+            )
+        else:
+            faults.append(
+                "the votes do not fit independent annotators, and dependence biases this method; "
+                f"the misfit is greatest for {_few(couples)}, and the effective K is at most "
+                f"{effective:.1f}"
+            )
+    elif fit.method != "cycles" and not outcome.compared:
+        notes.append(
+            "It assumes independent annotators, which was not tested in full: that takes "
+            'method="auto" and enough votes for cycles.'
+        )
+    if outcome.drifting.any():
+        kept = np.flatnonzero(screened.kept)
+        who = _few([repr(names[k]) for k in kept[outcome.drifting]])
+        faults.append(
+            f"the mean vote of {who} differs between tasks by more than their priors explain, so "
+            "the tasks do not share p and q, or their classes are unequal"
+        )
+    elif outcome.prior_fails:
+        cause = "" if fit.method == "cycles" else ", or the annotators are dependent"
+        faults.append(
+            f"the votes contradict the prior given (z = {abs(fit.prior_z):.1f}): r is wrong or the "
+            f"classes are unequal{cause}"
+        )
+    lead = f"Not to be trusted: {'; '.join(faults)}. Estimated" if faults else "Identified"
+    remarks = f": {'; '.join(outcome.remarks)}" if outcome.remarks else ""
+    mirror = f"The mirror solution was ruled out by {fit.mirror}."
+    return not faults, " ".join([f"{lead} by {fit.method}{remarks}.", mirror, *notes])
+
+
+def _few(phrases: list[str], between: str = ", ") -> str:
+    more = f"{between}and {len(phrases) - _MOST:,} more" if len(phrases) > _MOST else ""
+    return between.join(phrases[:_MOST]) + more

@@ -1,0 +1,99 @@
+"""Do three annotators, not all uninformative, fix their reliabilities? (§5)"""
+
+import numpy as np
+from matplotlib.figure import Figure
+from scipy.stats import chi2_contingency
+
+import sbmsim as sbm
+from sbmsim.sweep import Check, Claim, Data, Evidence, Preset, Sweeps, mean
+
+SIZES = (136, 120)  # exactly half of all pairs are within a class
+TWINS = {"swapped": "first two annotators swapped", "mirrored": "p and q exchanged"}
+
+
+def model(gap: float, twin: str = "original") -> sbm.Model:
+    """Two informative annotators, and a third with p − q = gap."""
+    gaps = {"original": [0.8, 0.2, gap], "swapped": [0.2, 0.8, gap], "mirrored": [-0.8, -0.2, -gap]}
+    crowd = [sbm.Annotator((1 + g) / 2, (1 - g) / 2) for g in gaps[twin]]
+    return sbm.Model(sum(SIZES), 2, crowd, sizes=SIZES)
+
+
+def compare(rng: np.random.Generator, gap: float, twin: str) -> dict[str, bool]:
+    """Can the counts of the eight vote patterns tell a sample of the twin from the original's?"""
+    counts = []
+    for name in ("original", twin):
+        codes = sbm.mix(model(gap, name).sample(rng)[0], [1, 2, 4], "identity").toarray()
+        counts.append(np.bincount(codes[np.triu_indices_from(codes, 1)].round().astype(int)))
+    return {"told_apart": chi2_contingency(counts).pvalue < 1e-3}
+
+
+def fit(rng: np.random.Generator, gap: float, twin: str) -> dict[str, float]:
+    true = model(gap, twin)
+    found = sbm.estimate(true.sample(rng)[0], method="moments", prior=0.5)
+    miss = found.annotators[["p", "q"]].to_numpy() - [(a.p, a.q) for a in true.annotators]
+    return {"error": np.sqrt(np.mean(miss**2)), "identifiable": found.identifiable}
+
+
+def sweeps(preset: Preset) -> Sweeps:
+    gaps = preset.pick([0, 0.02, 0.05, 0.2, 0.4, 0.6], [0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.6])
+    fits = sbm.Study(fit, {"gap": gaps, "twin": ["original", "mirrored"]})
+    return {
+        "laws": (sbm.Study(compare, {"gap": gaps, "twin": TWINS}), preset.pick(64, 256)),
+        "fits": (fits, preset.pick(16, 64)),
+    }
+
+
+def checks(data: Data, preset: Preset) -> Evidence:
+    swapped, mirrored = (data["laws"][data["laws"].twin == twin] for twin in TWINS)
+    fits = data["fits"]
+    two, three = (mean(swapped.query(rows).told_apart) for rows in ("gap == 0", "gap >= 0.2"))
+    name = "Chance of telling the swap apart, with {} informative annotators of three"
+    clear, refused = fits[fits.gap >= 0.4], mean(~fits[fits.gap == 0].identifiable)
+    return Evidence(
+        [Check.at_least(name.format("two"), two, 0.5)],
+        [
+            Check.at_least(name.format("three"), three, 0.9),
+            Check.at_most(
+                "Chance of telling the mirror image apart", mean(mirrored.told_apart), 0.1
+            ),
+            Check.curve("Error in p and q", clear, "error", ["twin"], 0, below=1, above=0.03),
+            Check.at_least("Chance of “not identifiable” with two informative", refused, 0.5),
+        ],
+    )
+
+
+def figure(data: Data, fig: Figure) -> None:
+    fig.set_size_inches(9, 3.6)
+    laws, fits = fig.subplots(1, 2)
+    for twin, label in TWINS.items():
+        rows = data["laws"][data["laws"].twin == twin]
+        sbm.plot.measured(laws, rows, "gap", "told_apart", label=label, linestyle=":")
+    sbm.plot.curve(laws, [0, 0.6], [1e-3, 1e-3], "the test's level")
+    laws.set(
+        title="(a) Pair statistics against two twins", ylabel="chance of telling the twin apart"
+    )
+    sbm.plot.measured(fits, data["fits"], "gap", "error", "twin", label="{} model", linestyle=":")
+    fits.set(title="(b) Moments, with the sign from triangles", yscale="log")
+    fits.set(ylabel="RMS error in p and q")
+    for ax in (laws, fits):
+        ax.set(xlabel="the third annotator's p − q")
+        ax.legend(loc="center right" if ax is laws else "upper right")
+
+
+CLAIM = Claim(
+    "three-annotators-identify",
+    says="Three independent annotators, not all uninformative, determine every p and q.",
+    method=(
+        "Annotators (0.9, 0.1) and (0.6, 0.4) and a third of varying worth vote on all pairs of "
+        "256 items in two classes. A chi-squared test at level 0.1% compares the counts of vote "
+        "patterns with those of a twin model. The moment estimator is given the prior, ½."
+    ),
+    correction=(
+        "Three annotators must be informative: one who guesses adds nothing. Even then pair "
+        "statistics leave a mirror solution, with p and q exchanged and the prior π turned to "
+        "1 − π. A known π other than ½, or triangles of votes, rules it out."
+    ),
+    sweeps=sweeps,
+    checks=checks,
+    figure=figure,
+)

@@ -1,0 +1,106 @@
+"""Can the reliabilities of one or two annotators be learned without labels? (§5)"""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+import sbmsim as sbm
+from sbmsim.sweep import Check, Claim, Data, Evidence, Preset, Sweeps, mean
+
+GAPS = {"original": [0.8, 0.2, 0.4], "swapped": [0.2, 0.8, 0.4]}  # p − q, about a mean vote of ½
+APART = 0.3  # the distance between the twins in each p and q
+
+
+def model(n: int, K: int, twin: str) -> sbm.Model:
+    return sbm.Model(n, 2, [sbm.Annotator((1 + g) / 2, (1 - g) / 2) for g in GAPS[twin][:K]])
+
+
+def patterns(rng: np.random.Generator, K: int, twin: str) -> dict[str, list[int]]:
+    """Counts of the vote patterns on all pairs. Bit k of a pattern is annotator k's vote."""
+    codes = sbm.mix(model(300, K, twin).sample(rng)[0], 2.0 ** np.arange(K), "identity").toarray()
+    return {"counts": np.bincount(codes[np.triu_indices(300, 1)].round().astype(int)).tolist()}
+
+
+def fit(rng: np.random.Generator, n: int, K: int, twin: str) -> dict[str, float]:
+    true = model(n, K, twin)
+    votes = true.sample(rng)[0]
+    found = sbm.estimate(votes, 2, "cycles").annotators[["p", "q"]].to_numpy()
+    miss = found - [(a.p, a.q) for a in true.annotators]
+    refused = not sbm.estimate(votes, 2, "moments").identifiable
+    return {"error": np.abs(miss).max(), "refused": refused}
+
+
+def sweeps(preset: Preset) -> Sweeps:
+    sizes = preset.pick([40, 100, 250], [25, 40, 65, 100, 160, 250, 400])
+    return {
+        "patterns": (sbm.Study(patterns, {"K": [2, 3], "twin": GAPS}), 32),
+        "fits": (sbm.Study(fit, {"n": sizes, "K": [1, 2], "twin": GAPS}), preset.pick(16, 64)),
+    }
+
+
+def checks(data: Data, preset: Preset) -> Evidence:
+    two, fits = data["patterns"].query("K == 2"), data["fits"]
+    ours, theirs = (np.stack(two.counts[two.twin == twin]) for twin in GAPS)
+    change = pd.DataFrame((ours - theirs) / ours[0].sum()).melt(var_name="pattern")
+    large = fits[fits.n == fits.n.max()]
+    worse = mean(large[large.K == 2].groupby("replicate").error.max())
+    name = "Difference between the twins in a pattern's share"
+    return Evidence(
+        [Check.at_least("Error of cycles on the worse of two twins, K = 2", worse, APART / 2)],
+        [
+            Check.curve(name, change, "value", ["pattern"], 0, below=0.015, above=0.015),
+            Check.at_least("Chance that moments say “not identifiable”", mean(fits.refused), 0.9),
+            Check.curve("Error of cycles", large, "error", ["K"], 0, below=1, above=0.03),
+        ],
+    )
+
+
+def surface(counts: list[int], K: int) -> pd.DataFrame:
+    """The log-likelihood of pair votes over the first two gaps, at its best over any third."""
+    grid = np.linspace(0.1, 1, 91)
+    gaps = np.stack(np.meshgrid(*[grid] * K, indexing="ij"), axis=-1)[..., None, :]
+    signs = 2 * (np.arange(2**K)[:, None] >> np.arange(K) & 1) - 1
+    law = sum(np.prod(1 + truth * signs * gaps, axis=-1) for truth in (1, -1)) / 2 ** (K + 1)
+    height = (np.log(law + 1e-300) @ counts).reshape(len(grid) ** 2, -1).max(axis=1)
+    first, second = np.meshgrid(grid, grid, indexing="ij")
+    return pd.DataFrame({"a": first.ravel(), "b": second.ravel(), "drop": height.max() - height})
+
+
+def figure(data: Data, fig: Figure) -> None:
+    fig.set_size_inches(11.5, 3.7)
+    ridge, peak, fits = fig.subplots(1, 3)
+    for ax, K, title in ((ridge, 2, "(a) K = 2: a ridge"), (peak, 3, "(b) K = 3: a peak")):
+        counts = data["patterns"].query(f"K == {K} and twin == 'original'").counts.iloc[0]
+        look = {"norm": "symlog", "vmin": 0, "vmax": 1000, "cmap": "viridis_r", "rasterized": True}
+        mesh = sbm.plot.heat(ax, surface(counts, K), "a", "b", "drop", **look)
+        for (twin, gaps), marker in zip(GAPS.items(), "oX", strict=True):
+            ax.scatter(*gaps[:2], 70, "none", marker, edgecolors="#D55E00", label=f"{twin} model")
+        ax.set(title=title, xlabel="first annotator's p − q", ylabel="second annotator's p − q")
+        ax.legend(labelcolor="white")
+    fig.colorbar(mesh, ax=peak, label="log-likelihood below its maximum")
+    rows = data["fits"].assign(case=lambda f: "K = " + f.K.astype(str) + ", " + f.twin)
+    sbm.plot.measured(fits, rows, "n", "error", "case", label="{}", linestyle=":")
+    sbm.plot.curve(fits, [rows.n.min(), rows.n.max()], [APART / 2] * 2, "bound for single pairs")
+    fits.set(title="(c) Cycles tell the twins apart", xscale="log", yscale="log", ylim=(2e-4, 0.3))
+    fits.set_xticks([40, 100, 250], ["40", "100", "250"])
+    fits.tick_params(axis="x", which="minor", labelbottom=False)
+    fits.set(xlabel="items, n", ylabel="greatest error in p or q")
+    fits.legend(loc="lower left")
+
+
+CLAIM = Claim(
+    "two-annotators-impossible",
+    says="With K ≤ 2, distinct reliabilities give the same data, so they cannot be learned.",
+    method=(
+        "Annotators (0.9, 0.1) and (0.6, 0.4), or their swap, vote on all pairs of two equal "
+        "classes; K = 1 keeps the first alone. If the twins gave the same data, any estimator "
+        "would err by 0.15 on one. The likelihood surfaces are of one sample with n = 300."
+    ),
+    correction=(
+        "The twins give the same votes on each single pair, so no statistic of single pairs can "
+        "tell them apart. But pairs share items: triangles of votes fix p and q even for K = 1."
+    ),
+    sweeps=sweeps,
+    checks=checks,
+    figure=figure,
+)
