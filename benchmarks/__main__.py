@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 import sbmsim as sbm
 
-from . import gpu, races, scale
+from . import gpu, races, reliability, scale
 from .rows import HEADER
 
 PARTS = {
@@ -18,6 +18,8 @@ PARTS = {
         races.sampling,
         races.spectral,
         races.belief_propagation,
+        reliability.dawid_skene,
+        reliability.cycles,
         scale.cores,
         scale.growth,
         scale.memory,

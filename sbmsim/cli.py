@@ -28,7 +28,7 @@ _app = App(
 def _list() -> None:
     """List the built-in studies."""
     for study in built_in():
-        print(f"{study:<26}{load(study).says}")
+        print(f"{study:<28}{load(study).says}")
 
 
 @_app.command(name="reproduce")
@@ -72,7 +72,7 @@ def _reproduce(
 
 def _announce(finding: Finding) -> None:
     trials = f"{finding.trials_run:,} trials run, {finding.trials_reused:,} reused"
-    print(f"{finding.claim.id:<26}{finding.evidence.verdict:<14}{trials}", flush=True)
+    print(f"{finding.claim.id:<28}{finding.evidence.verdict:<14}{trials}", flush=True)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

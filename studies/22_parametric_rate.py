@@ -67,7 +67,8 @@ def figure(data: Data, fig: Figure) -> None:
         f"(c) Moments, more items at degree {DEGREE}": data["sparse"].assign(K=3),
     }
     for ax, (title, rows) in zip(axes, panels.items(), strict=True):
-        sbm.plot.measured(ax, rows, "N", "error", "K", linestyle=":")
+        look: dict = {"color": "C2", "marker": "D"} if ax is axes[2] else {}  # as K = 3 elsewhere
+        sbm.plot.measured(ax, rows, "N", "error", "K", linestyle=":", **look)
         rows = rows[rows.K >= 3] if ax is axes[0] else rows
         fit, ends = jackknife(rows, slope, alarm=0.05), np.array([rows.N.min(), rows.N.max()])
         first = rows.groupby("N").error.mean().iloc[0]

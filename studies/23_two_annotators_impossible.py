@@ -17,8 +17,8 @@ def model(n: int, K: int, twin: str) -> sbm.Model:
 
 def patterns(rng: np.random.Generator, K: int, twin: str) -> dict[str, list[int]]:
     """Counts of the vote patterns on all pairs. Bit k of a pattern is annotator k's vote."""
-    codes = sbm.mix(model(300, K, twin).sample(rng)[0], 2.0 ** np.arange(K), "identity").toarray()
-    return {"counts": np.bincount(codes[np.triu_indices(300, 1)].round().astype(int)).tolist()}
+    codes = sbm.mix(model(150, K, twin).sample(rng)[0], 2.0 ** np.arange(K), "identity").toarray()
+    return {"counts": np.bincount(codes[np.triu_indices(150, 1)].round().astype(int)).tolist()}
 
 
 def fit(rng: np.random.Generator, n: int, K: int, twin: str) -> dict[str, float]:
@@ -57,7 +57,7 @@ def checks(data: Data, preset: Preset) -> Evidence:
 
 def surface(counts: list[int], K: int) -> pd.DataFrame:
     """The log-likelihood of pair votes over the first two gaps, at its best over any third."""
-    grid = np.linspace(0.1, 1, 91)
+    grid = np.linspace(0.1, 1, 61)
     gaps = np.stack(np.meshgrid(*[grid] * K, indexing="ij"), axis=-1)[..., None, :]
     signs = 2 * (np.arange(2**K)[:, None] >> np.arange(K) & 1) - 1
     law = sum(np.prod(1 + truth * signs * gaps, axis=-1) for truth in (1, -1)) / 2 ** (K + 1)
@@ -71,12 +71,12 @@ def figure(data: Data, fig: Figure) -> None:
     ridge, peak, fits = fig.subplots(1, 3)
     for ax, K, title in ((ridge, 2, "(a) K = 2: a ridge"), (peak, 3, "(b) K = 3: a peak")):
         counts = data["patterns"].query(f"K == {K} and twin == 'original'").counts.iloc[0]
-        look = {"norm": "symlog", "vmin": 0, "vmax": 1000, "cmap": "viridis_r", "rasterized": True}
+        look = {"norm": "symlog", "vmin": 0, "vmax": 300, "cmap": "viridis_r", "rasterized": True}
         mesh = sbm.plot.heat(ax, surface(counts, K), "a", "b", "drop", **look)
         for (twin, gaps), marker in zip(GAPS.items(), "oX", strict=True):
             ax.scatter(*gaps[:2], 70, "none", marker, edgecolors="#D55E00", label=f"{twin} model")
         ax.set(title=title, xlabel="first annotator's p − q", ylabel="second annotator's p − q")
-        ax.legend(labelcolor="white")
+        ax.legend(frameon=True, framealpha=1)
     fig.colorbar(mesh, ax=peak, label="log-likelihood below its maximum")
     rows = data["fits"].assign(case=lambda f: "K = " + f.K.astype(str) + ", " + f.twin)
     sbm.plot.measured(fits, rows, "n", "error", "case", label="{}", linestyle=":")
@@ -94,7 +94,7 @@ CLAIM = Claim(
     method=(
         "Annotators (0.9, 0.1) and (0.6, 0.4), or their swap, vote on all pairs of two equal "
         "classes; K = 1 keeps the first alone. If the twins gave the same data, any estimator "
-        "would err by 0.15 on one. The likelihood surfaces are of one sample with n = 300."
+        "would err by 0.15 on one. The likelihood surfaces are of one sample with n = 150."
     ),
     correction=(
         "The twins give the same votes on each single pair, so no statistic of single pairs can "

@@ -1,6 +1,7 @@
 """The quick preset, whole, and negative controls for each of its studies."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,13 @@ VERDICTS = {
     "spectral-concentration": "corrected",
     "llr-calibration": "corrected",
     "abstention": "holds",
+    "three-annotators-identify": "corrected",
+    "parametric-rate": "corrected",
+    "two-annotators-impossible": "corrected",
+    "correlation-breaks-moments": "corrected",
+    "impossibility-costs-risk": "corrected",
 }
+RECOVERY, IDENTIFIABILITY = list(VERDICTS)[:9], list(VERDICTS)[9:]
 
 pytestmark = pytest.mark.filterwarnings("ignore:.* trials warned")
 
@@ -59,7 +66,7 @@ def test_the_quick_preset_gives_these_verdicts(out):
         assert points[["panel", "x_label", "y_label", "x", "y"]].notna().all(axis=None)
 
 
-@pytest.mark.parametrize("name", VERDICTS)
+@pytest.mark.parametrize("name", RECOVERY)
 def test_a_broken_partitioner_changes_the_verdict(name, monkeypatch):
     simulate, mix = sbm.simulate, sbm.mix
 
@@ -81,6 +88,17 @@ def test_a_broken_partitioner_changes_the_verdict(name, monkeypatch):
     assert_overturned(name, evidence(load(name), most=16))
 
 
+@pytest.mark.parametrize("name", IDENTIFIABILITY)
+def test_a_broken_estimator_changes_the_verdict(name, monkeypatch):
+    def guess(votes, r=None, method="auto", prior=None):
+        names = (votes[0] if isinstance(votes, list) else votes).annotators
+        rows = pd.DataFrame({"p": 0.8, "q": 0.2, "weight": 1.0}, list(names))
+        return SimpleNamespace(annotators=rows, weights=rows, identifiable=True)
+
+    monkeypatch.setattr(sbm, "estimate", guess)
+    assert_overturned(name, evidence(load(name), most=16))
+
+
 @pytest.mark.parametrize(
     ("name", "prediction", "spoil"),
     [
@@ -93,6 +111,8 @@ def test_a_broken_partitioner_changes_the_verdict(name, monkeypatch):
         ("exponential-error", "oracle_error", lambda value: 2 * value),
         ("llr-calibration", "ks_ratio", lambda value: 1.3 * value),
         ("abstention", "predicted_overlap", lambda value: value - 0.15),
+        ("parametric-rate", "slope", lambda value: 2 * value),
+        ("correlation-breaks-moments", "apparent_gap", lambda value: value**2 + 0.24),
     ],
 )
 def test_a_wrong_prediction_changes_the_verdict(out, name, prediction, spoil, monkeypatch):

@@ -84,15 +84,18 @@ def errors(
     square = jacobian[used, used]
     inverse = np.linalg.inv(square + np.diag(1e-10 * np.diag(square) - 1e-100))
     covariance = inverse @ pairs[used, used] @ inverse.T
+    extra, fixed = inverse @ sums.items[used, used] @ inverse.T, np.zeros_like(covariance)
+    if known:
+        # `pairs` takes the number of pairs within a class as binomial, and `items` takes it out
+        # twice over. It is fixed.
+        slope = inverse @ jacobian[used, -1]
+        fixed = np.outer(slope, slope) / np.sum(pool.pairs / (prior * (1 - prior)))
     # The items' share is counted where it passes twice its own standard error.
-    extra = inverse @ sums.items[used, used] @ inverse.T
-    clear = np.diag(extra) > 4 * np.sqrt(2 / len(pool.item_task)) * np.diag(covariance)
-    covariance += extra * np.outer(clear, clear)
+    extra += 2 * fixed
+    clear = np.diag(extra) > 4 * np.sqrt(2 / len(pool.item_task)) * np.diag(covariance - fixed)
+    covariance += extra * np.outer(clear, clear) - fixed
     prior_se, prior_z = float(np.sqrt(max(covariance[-1, -1], 0))), 0.0
     if known:
-        # Just that share of a task's pairs are within a class, where `pairs` has it binomial.
-        slope = inverse @ jacobian[used, -1]
-        covariance -= np.outer(slope, slope) / np.sum(pool.pairs / (prior * (1 - prior)))
         test = np.append(-jacobian[-1, used] @ inverse, 1)
         doubt = test @ pairs @ test + max(test @ sums.items @ test, 0)
         doubt = max(doubt, np.sum(test**2 * sums.least), 1e-300)
