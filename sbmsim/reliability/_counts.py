@@ -5,6 +5,7 @@ import pandas as pd
 from scipy import sparse
 
 from .._base.checks import Array, fits_in_memory
+from .._base.jit import kernel
 from ._pool import Pool
 from ._tables import Table, table
 
@@ -23,8 +24,7 @@ class Counts:
         kind = pool.stratum if pool.prior is None else pd.factorize(pool.prior)[0]
         stamp = kind.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
         stamp += (pool.implicit * words[:, 0]).sum(axis=1)
-        starts = np.searchsorted(pool.pair, np.arange(len(pool.i) + 1))
-        listed = np.add.reduceat(words.ravel()[2 * pool.who + pool.vote], starts[:-1])
+        starts, listed = _name(pool.pair, pool.who, pool.vote, words, len(pool.i))
         silent = np.flatnonzero(pool.implicit.any(axis=1))  # tasks whose unlisted pairs count
         names = np.concatenate([listed + stamp[pool.task], stamp[silent]])
         pattern, distinct = pd.factorize(names)
@@ -35,17 +35,17 @@ class Counts:
         unlisted = np.full(len(pool.size), -1)
         unlisted[silent], pattern = pattern[len(listed) :], pattern[: len(listed)]
         item = np.flatnonzero(unlisted[pool.item_task] >= 0)
-        degree = np.bincount(np.append(pool.i, pool.j), minlength=len(pool.item_task))
+        degree = sum(np.bincount(end, minlength=len(pool.item_task)) for end in (pool.i, pool.j))
         rest = (pool.size[pool.item_task] - 1.0 - degree)[item]
         places = (
-            np.concatenate([pool.i, pool.j, item]),
-            np.concatenate([pattern, pattern, unlisted[pool.item_task[item]]]),
+            np.concatenate([pool.i, pool.j, item], dtype=np.int32),
+            np.concatenate([pattern, pattern, unlisted[pool.item_task[item]]], dtype=np.int32),
         )
         # [item, pattern]: how many of the item's pairs have it.
-        self.items = sparse.coo_array(
-            (np.append(np.ones(2 * len(pattern)), rest), places), (len(degree), len(distinct))
-        )
-        self.count = np.bincount(places[1], self.items.data, len(distinct)) / 2
+        times = np.ones(len(places[0]))
+        times[2 * len(pattern) :] = rest
+        self.items = sparse.coo_array((times, places), (len(pool.item_task), len(distinct)))
+        self.count = self.items.sum(axis=0) / 2
 
         size = len(distinct) * int(pool.implicit.sum(axis=1).max())
         fits_in_memory(200 * size, "the patterns of so many link-only sources", "use fewer")
@@ -66,3 +66,13 @@ class Counts:
     def total(self, values: Array) -> Array:
         """[annotator]: the sum of values[entry] over all the pairs that it answered."""
         return np.bincount(self.who, self.count[self.row] * values, self.pool.annotators)
+
+
+@kernel
+def _name(pair: Array, who: Array, vote: Array, words: Array, pairs: int) -> tuple[Array, Array]:
+    """Where each pair's votes start, and the sum of their words."""
+    starts, names = np.zeros(pairs + 1, np.int64), np.zeros(pairs, np.uint64)
+    for e in range(len(pair)):
+        starts[pair[e] + 1] = e + 1
+        names[pair[e]] += words[who[e], vote[e]]
+    return starts, names

@@ -65,7 +65,8 @@ class _Problem:
 
     def unpack(self, values: Array, given: Array | None = None) -> tuple[Array, Array, Array]:
         """Into the parts for p, for q and for each task's prior."""
-        p, q, prior = np.split(values, [self.pool.annotators, 2 * self.pool.annotators])
+        count = self.pool.annotators
+        p, q, prior = values[:count], values[count : 2 * count], values[2 * count :]
         if self.pool.prior is None:
             return p, q, prior[self.stratum]
         return p, q, self.pool.prior if given is None else given

@@ -32,8 +32,8 @@ class Paths(NamedTuple):
 class Walker:
     """Sums over the paths of a pool, for any scores."""
 
-    def __init__(self, pool: Pool) -> None:
-        self.pool, n = pool, len(pool.item_task)
+    def __init__(self, pool: Pool, precision: type = np.float64) -> None:
+        self.pool, self._precision, n = pool, precision, len(pool.item_task)
         listed = np.bincount(pool.task, minlength=len(pool.size))
         dense = (listed > _DENSE * pool.pairs) & (pool.size >= _SMALL)
         ends, firsts = np.cumsum(listed), np.cumsum(pool.size) - pool.size
@@ -108,7 +108,7 @@ class Walker:
             if longer:
                 three += np.bincount(pair, sums[1], len(three))
         for part, size, place in self._blocks:
-            upper = np.zeros((size, size))
+            upper = np.zeros((size, size), self._precision)
             upper.ravel()[place] = excess[part]
             matrix = upper + upper.T
             square = matrix @ matrix.T

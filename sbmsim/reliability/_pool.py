@@ -12,8 +12,9 @@ import pandas as pd
 from scipy import sparse
 
 from .._base.checks import Array, fits_in_memory
+from .._base.jit import kernel
 from ..votes import Votes
-from ..votes._listing import rows_of
+from ..votes._listing import Listing, rows_of
 
 _DENSE = 1 / 32  # the share of pairs linked, past which a source's 0-votes are listed too
 _STRATA = 32
@@ -58,7 +59,7 @@ class Pool:
     @cached_property
     def slot(self) -> Array:
         """[vote]: its place in a flattened table [task, annotator, answer]."""
-        return (self.task[self.pair] * np.int64(self.annotators) + self.who) * 2 + self.vote
+        return _slots(self.task, self.pair, self.who, self.vote, self.annotators)
 
     def tally(self, values: Array | None = None) -> tuple[Array, Array]:
         """[task, annotator]: the count, or sum of values[vote], of 1-votes and of all listed."""
@@ -68,14 +69,18 @@ class Pool:
         return sums[..., 1].astype(float), sums.sum(axis=-1)
 
     @cached_property
+    def _tallied(self) -> tuple[Array, Array]:
+        return self.tally()
+
+    @cached_property
     def shown(self) -> Array:
         """[task, annotator]: the pairs that it answered."""
-        return np.where(self.implicit, self.pairs[:, None], self.tally()[1])
+        return np.where(self.implicit, self.pairs[:, None], self._tallied[1])
 
     @cached_property
     def ones(self) -> Array:
         """[task, annotator]: its 1-votes."""
-        return self.tally()[0]
+        return self._tallied[0]
 
     @cached_property
     def mean(self) -> Array:
@@ -105,8 +110,7 @@ class Pool:
         if kept.all():
             return self
         mine = kept[self.who]
-        first, pair = _runs(self.pair[mine])
-        listed = self.pair[mine][first]
+        pair, listed = pd.factorize(self.pair[mine])
         return replace(
             self,
             present=self.present[:, kept],
@@ -114,7 +118,7 @@ class Pool:
             i=self.i[listed],
             j=self.j[listed],
             pair=pair,
-            who=(np.cumsum(kept) - 1)[self.who[mine]],
+            who=(np.cumsum(kept, dtype=np.int32) - 1)[self.who[mine]],
             vote=self.vote[mine],
         )
 
@@ -124,36 +128,59 @@ def gather(tasks: Sequence[Votes], names: Sequence[Any], prior: Array | None) ->
     size = np.array([len(task.items) for task in tasks])
     count = sum(map(len, tasks))
     fits_in_memory(count * _BYTES_A_VOTE, f"estimating from {count:,} votes", "pool fewer tasks")
-    (present, implicit), parts = np.zeros((2, len(tasks), len(names)), bool), []
+    present, implicit = np.zeros((2, len(tasks), len(names)), bool)
+    parts, pairs = [], 0
     for t, (task, first) in enumerate(zip(tasks, np.cumsum(size) - size, strict=True)):
         index = np.array([place[name] for name in task.annotators], dtype=np.int32)
-        i, j, who, vote, implicit[t, index] = _spelled_out(task)
+        (start, other, who, vote), implicit[t, index] = _spelled_out(task)
         present[t, index] = True
-        parts.append((i + first, j + first, index[who], vote))
-    i, j, who, vote = map(np.concatenate, zip(*parts, strict=True))
-    first, pair = _runs(i * size.sum() + j)
-    return Pool(size, prior, present, implicit, i[first], j[first], pair, who, vote)
+        who = who if (index == np.arange(len(index))).all() else index[who]
+        parts.append((*_number(start, other, first, pairs), who, vote))
+        pairs += len(parts[-1][0])
+    columns = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+    return Pool(size, prior, present, implicit, *columns)
 
 
-def _spelled_out(task: Votes) -> tuple[Array, ...]:
-    """i, j, who and vote, with dense sources' 0-votes listed; and which sources stay implicit."""
+def _spelled_out(task: Votes) -> tuple[Listing, Array]:
+    """The votes with dense sources' 0-votes listed, and which sources stay implicit."""
     (start, j, who, vote), n = task._listing, len(task.items)
-    i, every = rows_of(start), n * (n - 1) // 2
     links_only = np.array([meaning == "no" for meaning in task.unlisted.values()], dtype=bool)
-    dense = links_only & (np.bincount(who, minlength=len(links_only)) > _DENSE * every)
+    every, dense = n * (n - 1) // 2, links_only
+    if links_only.any():
+        dense = links_only & (np.bincount(who, minlength=len(links_only)) > _DENSE * every)
     if not dense.any():
-        return i, j, who, vote, links_only
+        return task._listing, links_only
     size = every * (len(dense) + _BYTES_A_VOTE * int(dense.sum()))
     fits_in_memory(size, f"estimating from all pairs of {n:,} items", "use fewer items")
-    table = np.tile(dense.astype(np.int8) - 1, (every, 1))
-    table[i * (2 * n - 1 - i.astype(np.int64)) // 2 + j - i - 1, who] = vote
+    i, table = rows_of(start).astype(np.int64), np.tile(dense.astype(np.int8) - 1, (every, 1))
+    table[i * (2 * n - 1 - i) // 2 + j - i - 1, who] = vote
     listed = table >= 0
     pair, who = np.nonzero(listed)
     i, j = np.triu_indices(n, 1)
-    return i[pair], j[pair], who, table[listed], links_only & ~dense
+    start = np.searchsorted(i[pair], np.arange(n + 1))
+    return Listing(
+        start, j.astype(np.int32)[pair], who.astype(np.int32), table[listed]
+    ), links_only & ~dense
 
 
-def _runs(keys: Array) -> tuple[Array, Array]:
-    """Where each run of equal keys starts, and the run of each key."""
-    new = np.diff(keys, prepend=-1) != 0
-    return np.flatnonzero(new), np.cumsum(new) - 1
+@kernel
+def _number(start: Array, other: Array, items: int, pairs: int) -> tuple[Array, Array, Array]:
+    """A task's i[pair], j[pair] and pair[vote], after so many items and pairs of other tasks."""
+    pair, count = np.empty(len(other), np.int64), 0
+    for row in range(len(start) - 1):
+        for e in range(start[row], start[row + 1]):
+            count += e == start[row] or other[e] != other[e - 1]
+            pair[e] = pairs + count - 1
+    i, j = np.empty(count, np.int64), np.empty(count, np.int64)
+    for row in range(len(start) - 1):
+        for e in range(start[row], start[row + 1]):
+            i[pair[e] - pairs], j[pair[e] - pairs] = items + row, items + other[e]
+    return i, j, pair
+
+
+@kernel
+def _slots(task: Array, pair: Array, who: Array, vote: Array, annotators: int) -> Array:
+    slot = np.empty(len(pair), np.int64)
+    for e in range(len(pair)):
+        slot[e] = (task[pair[e]] * annotators + who[e]) * 2 + vote[e]
+    return slot

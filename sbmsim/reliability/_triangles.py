@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from .._base.checks import Array
+from .._base.jit import kernel
 from ._paths import Field, Paths, Walker
 from ._pool import Pool
 
@@ -26,7 +27,15 @@ def coverage(pool: Pool, weight: Array) -> Field:
 def _mix(pool: Pool, yes: Array, no: Array) -> Field:
     silent = pool.implicit * no
     values = np.stack([no - silent, yes - silent], axis=-1).ravel()
-    return Field(np.bincount(pool.pair, values[pool.slot], len(pool.i)), silent.sum(axis=1))
+    return Field(_by_pair(pool.pair, pool.slot, values, len(pool.i)), silent.sum(axis=1))
+
+
+@kernel
+def _by_pair(pair: Array, slot: Array, values: Array, pairs: int) -> Array:
+    sums = np.zeros(pairs)
+    for e in range(len(pair)):
+        sums[pair[e]] += values[slot[e]]
+    return sums
 
 
 def combine(factors: Sequence[float], terms: Sequence[T]) -> T:
