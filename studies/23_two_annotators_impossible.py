@@ -23,11 +23,9 @@ def patterns(rng: np.random.Generator, K: int, twin: str) -> dict[str, list[int]
 
 def fit(rng: np.random.Generator, n: int, K: int, twin: str) -> dict[str, float]:
     true = model(n, K, twin)
-    votes = true.sample(rng)[0]
-    found = sbm.estimate(votes, 2, "cycles").annotators[["p", "q"]].to_numpy()
+    found = sbm.estimate(true.sample(rng)[0], 2, "cycles").annotators[["p", "q"]].to_numpy()
     miss = found - [(a.p, a.q) for a in true.annotators]
-    refused = not sbm.estimate(votes, 2, "moments").identifiable
-    return {"error": np.abs(miss).max(), "refused": refused}
+    return {"error": np.abs(miss).max()}
 
 
 def sweeps(preset: Preset) -> Sweeps:
@@ -49,7 +47,6 @@ def checks(data: Data, preset: Preset) -> Evidence:
         [Check.at_least("Error of cycles on the worse of two twins, K = 2", worse, APART / 2)],
         [
             Check.curve(name, change, "value", ["pattern"], 0, below=0.015, above=0.015),
-            Check.at_least("Chance that moments say “not identifiable”", mean(fits.refused), 0.9),
             Check.curve("Error of cycles", large, "error", ["K"], 0, below=1, above=0.03),
         ],
     )

@@ -39,16 +39,16 @@ def fixed(rng: np.random.Generator, name: str, weight: float) -> dict[str, float
     return excess(rng, name, [weight, 1 - weight])
 
 
-def learned(rng: np.random.Generator, name: str, tasks: int, method: str) -> dict[str, float]:
+def learned(rng: np.random.Generator, name: str, tasks: int) -> dict[str, float]:
     training = [model(TRAINING_ITEMS, name).sample(rng)[0] for _ in range(tasks)]
-    found = sbm.estimate(training, 2, method)
+    found = sbm.estimate(training, 2, "cycles")
     return excess(rng, name, found.weights.weight if found.identifiable else [0.5, 0.5])
 
 
 def sweeps(preset: Preset) -> Sweeps:
     weights = np.linspace(0, 1, preset.pick(7, 21)).round(3)
     tasks = preset.pick([1, 4, 16, 32], [1, 2, 4, 8, 16, 32, 64])
-    learners = {"name": ["original", "witness"], "tasks": tasks, "method": ["likelihood", "cycles"]}
+    learners = {"name": ["original", "witness"], "tasks": tasks}
     every = {"name": ["original", "witness", "copies"], "weight": weights}
     return {
         "fixed": (sbm.Study(fixed, every), preset.pick(16, 48)),
@@ -59,20 +59,18 @@ def sweeps(preset: Preset) -> Sweeps:
 def checks(data: Data, preset: Preset) -> Evidence:
     rows, learners = data["fixed"], data["learned"]
     last = learners[learners.tasks == learners.tasks.max()]
-    pairs, cycles = (last[last.method == method] for method in ("likelihood", "cycles"))
     # The mean over the twins bounds the worse of them from below.
     twins = rows[rows.name != "copies"].groupby(["weight", "replicate"]).excess.mean().reset_index()
-    blind, sighted = (mean(f.groupby("replicate").excess.mean()) for f in (pairs, cycles))
+    cycles = mean(last.groupby("replicate").excess.mean())
     name, copies = "Excess risk of {}, over both twins", mean(rows[rows.name == "copies"].excess)
     floor, ceiling = {"below": 0, "above": 1}, {"below": 1, "above": 0}
     return Evidence(
-        [Check.at_least(name.format("the learner from cycles"), sighted, CONSTANT)],
+        [Check.at_least(name.format("the learner from cycles"), cycles, CONSTANT)],
         [
             Check.curve(
                 name.format("fixed weights"), twins, "excess", ["weight"], CONSTANT, **floor
             ),
-            Check.at_least(name.format("the learner from single pairs"), blind, CONSTANT),
-            Check.curve("Excess risk from cycles", cycles, "excess", ["name"], CONSTANT, **ceiling),
+            Check.curve("Excess risk from cycles", last, "excess", ["name"], CONSTANT, **ceiling),
             Check.near("Excess risk of any weights on exact copies", copies, 0, CONSTANT / 4),
         ],
     )
@@ -83,15 +81,16 @@ def figure(data: Data, fig: Figure) -> None:
     weights, tasks = fig.subplots(1, 2)
     sbm.plot.measured(weights, data["fixed"], "weight", "excess", "name", label="{}", linestyle=":")
     weights.set(title="(a) No weights suit both twins", xlabel="weight of the first annotator")
-    source = data["learned"].method.map({"likelihood": "single pairs", "cycles": "cycles"})
-    rows = data["learned"].assign(case=source + ", " + data["learned"].name)
-    sbm.plot.measured(tasks, rows, "tasks", "excess", "case", label="{}", linestyle=":")
-    tasks.set(title="(b) Weights learned without labels", xlabel="training tasks", xscale="log")
-    tasks.set_ylim(top=1.5 * tasks.get_ylim()[1])
+    rows = data["learned"]
+    sbm.plot.measured(tasks, rows, "tasks", "excess", "name", label="{}", linestyle=":")
+    least = data["fixed"].query("name != 'copies'").groupby("weight").excess.mean().min()
+    sbm.plot.curve(tasks, [1, rows.tasks.max()], [least] * 2, "best from single pairs", ls="--")
+    tasks.set(title="(b) Weights learned from cycles", xlabel="training tasks", xscale="log")
+    tasks.set_ylim(top=1.4 * tasks.get_ylim()[1])
     for ax in (weights, tasks):
         ax.axhline(0, color="black", linewidth=1.1)
         ax.set(ylabel="misclustering beyond the oracle's")
-        ax.legend(loc="upper center", ncols=1 if ax is weights else 2)
+        ax.legend(loc="upper center")
 
 
 CLAIM = Claim(
@@ -99,9 +98,10 @@ CLAIM = Claim(
     says="With K ≤ 2 or perfect correlation, every learner has a constant excess risk.",
     method=(
         f"Annotators (0.9, 0.1) and (0.6, 0.4) each see {DEGREE} pairs an item, with r = 2; "
-        "`witness` gives their twin. A learner picks weights from unlabelled tasks of "
-        f"{TRAINING_ITEMS} items, or equal weights if it finds them not identifiable. Its risk is "
-        "the spectral method's misclustering on a new task, not a downstream model's error."
+        "`witness` gives their twin. Single pairs cannot tell the two apart, so a learner from "
+        "them does no better on both than the best fixed weights. The learner from cycles sees "
+        f"unlabelled tasks of {TRAINING_ITEMS} items, and uses equal weights until it has an "
+        "estimate. Risk is the spectral method's misclustering on a new task."
     ),
     correction=(
         "A learner that sees only single pairs has a constant excess risk on one of the twins. One "

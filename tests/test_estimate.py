@@ -227,6 +227,53 @@ def test_a_wrong_r_is_reported():
     assert "contradict the prior" in found.reason
 
 
+def test_a_crowd_that_rotates_between_tasks():
+    rng = np.random.default_rng(0)
+    everyone = [A(0.6 + 0.03 * k, 0.4 - 0.03 * k, name=f"w{k}") for k in range(12)]
+    teams = [[everyone[k] for k in rng.choice(12, 3, replace=False)] for _ in range(20)]
+    found = sbm.estimate([sbm.Model(60, 3, team).sample(rng)[0] for team in teams], 3)
+    assert_right(found, sbm.Model(60, 3, everyone))
+    assert found.dependence.empty
+
+
+def test_teams_that_never_meet():
+    teams = [[A(a.p, a.q, name=f"{team}{k}") for k, a in enumerate(crowd())] for team in "xy"]
+    tasks = [sbm.Model(100, r, team).sample(r)[0] for r, team in zip((2, 5), teams, strict=True)]
+    assert_right(sbm.estimate(tasks, [2, 5]), sbm.Model(100, 2, teams[0] + teams[1]))
+    assert "2 groups" in sbm.estimate(tasks, [2, 5], "likelihood").reason
+    assert "share no annotator" in sbm.estimate(tasks).reason
+
+
+@pytest.mark.parametrize("sizes", [(180, 20), (160, 40), (160, 20, 20), (100, 50, 30, 20)])
+@pytest.mark.parametrize("told", [False, True])
+def test_unequal_classes_give_the_truth_or_a_refusal(sizes, told):
+    three = sbm.Model(200, len(sizes), [A(0.9, 0.1), A(0.7, 0.3), A(0.8, 0.25)], sizes=sizes)
+    one, r = sbm.Model(200, len(sizes), [A(0.7, 0.3)], sizes=sizes), len(sizes) if told else None
+    assert_right(sbm.estimate(three.sample(0)[0], r), three)
+    for seed in range(5):
+        found = sbm.estimate(one.sample(seed)[0], r)
+        assert not found.identifiable or np.abs(z_scores(found, one)).max() < 4.5
+
+
+def test_correlated_guessing_is_not_taken_for_skill():
+    found = sbm.estimate(sbm.Model(100, 2, [A(0.5, 0.5)] * 4, correlation=0.25).sample(0)[0], 2)
+    assert not found.identifiable
+    assert "dependent" in found.reason
+
+
+def test_good_annotators_who_agree_on_a_few_pairs_are_not_copies():
+    """About one sample in twelve has them agree throughout."""
+    model = sbm.Model(100, 2, [A(0.95, 0.05), A(0.95, 0.05, 0.005), A(0.7, 0.3)])
+    assert not any("copies" in sbm.estimate(model.sample(s)[0], 2).reason for s in range(40))
+
+
+def test_a_crowd_is_informative_though_no_member_shows_it():
+    model = sbm.Model(200, 3, [A(0.8, 0.2, 0.003)] * 200)
+    found = sbm.estimate(model.sample(0)[0], 3, "moments")
+    assert_right(found, model, 0.51)
+    assert found.annotators[["p", "q"]].mean().tolist() == pytest.approx([0.8, 0.2], abs=0.06)
+
+
 @given(models(n=st.integers(12, 60)), st.sampled_from(METHODS), st.booleans())
 def test_any_model_gets_finite_rows_and_a_reason(model, method, told):
     found = sbm.estimate(model.sample(0)[0], model.r if told else None, method)

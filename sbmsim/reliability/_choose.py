@@ -4,30 +4,36 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from .._base.checks import Array
 from ._counts import Counts
 from ._cycles import fit_cycles
 from ._dependence import Dependence, dependence
 from ._fit import Fit, UnidentifiedError, critical
+from ._misfit import triangles_fall_short, uneven
 from ._moments import fit_moments
 from ._pool import Pool
 from ._priors import overall, unexplained
 
 _CLEARLY = 0.8  # the likelihood's errors over those of cycles, below which its assumption pays
+_INFLATED = "annotators agree more on single pairs than triangles bear out, so they are dependent"
 
 
 class Outcome(NamedTuple):
     fit: Fit
     dependence: Dependence
     drifting: Array  # marks the annotators whose mean votes the tasks' priors do not explain
+    uneven: bool  # whether classes that were taken as equal are not
     doubt: str  # why the fit is no more than a guess, if it is
     remarks: tuple[str, ...] = ()
     compared: bool = False  # whether a pair-level fit was tested against cycles
+    fault: str = ""  # found only by comparing the methods
+    freed: bool = False  # whether the prior was estimated in place of the one given
 
     @property
     def prior_fails(self) -> bool:
-        return abs(self.fit.prior_z) > critical() or bool(self.drifting.any())
+        return abs(self.fit.prior_z) > critical() or self.uneven or bool(self.drifting.any())
 
 
 def run(method: str, counts: Counts) -> Outcome:
@@ -41,26 +47,39 @@ def run(method: str, counts: Counts) -> Outcome:
         fit = fit_cycles(pool)
     else:
         fit = fit_moments(counts) if method == "moments" else fit_likelihood(counts)
-    return Outcome(fit, dependence(counts, fit), unexplained(pool, fit), _doubt(pool, fit))
+    tests = dependence(counts, fit), unexplained(pool, fit), pool.equal and uneven(pool, fit)
+    return Outcome(fit, *tests, _doubt(pool, fit))
 
 
 def _doubt(pool: Pool, fit: Fit) -> str:
     prior = overall(pool, fit.prior)
+    if pool.prior is None and _teams(pool) > 1:
+        return "some tasks share no annotator with the rest, so give r or estimate them apart"
     if not critical() * fit.prior_se < min(prior, 1 - prior):
-        return f"the votes leave the prior open, at {prior:.2g} ± {fit.prior_se:.1g}, so give r"
+        return f"the votes leave the prior open ({prior:.2g} ± {fit.prior_se:.1g}), so give it or r"
     if not np.any(np.abs(fit.p - fit.q) > critical() * fit.gap_se):
         return "the votes are too few to tell any annotator from guessing"
     return ""
 
 
+def _teams(pool: Pool) -> int:
+    """The number of groups of annotators that no task links."""
+    voted = (pool.shown > 0).astype(np.float32)
+    linked = voted.T @ voted > 0
+    return 1 if linked.all() else scipy.sparse.csgraph.connected_components(linked)[0]
+
+
 def _auto(counts: Counts) -> Outcome:
-    outcomes, guesses, failures = {}, [], {}
+    outcomes: dict[str, Outcome] = {}
+    guesses, failures = [], {}
     for method in ("cycles", "likelihood"):
         try:
             outcome = _with_fitting_prior(method, counts)
         except UnidentifiedError as error:
             failures[method] = str(error)
             continue
+        if method == "likelihood" and not outcome.doubt and _inflated(counts, outcome, outcomes):
+            outcome = outcome._replace(doubt=_INFLATED)
         if outcome.doubt:
             failures[method] = outcome.doubt
             guesses.append(outcome)
@@ -78,11 +97,21 @@ def _auto(counts: Counts) -> Outcome:
     if cycles.dependence.found.any() or pairs.dependence.found.any():
         seen = cycles.dependence if cycles.dependence.found.any() else pairs.dependence
         return _because(cycles._replace(dependence=seen), "dependence would bias the likelihood")
+    if pairs.freed and not (cycles.prior_fails or cycles.freed):
+        fault = "single pairs contradict the prior given: r is wrong, or annotators are dependent"
+        return cycles._replace(fault=fault)
     ratio = np.exp(np.mean(np.log(pairs.fit.gap_se / cycles.fit.gap_se)))
-    if ratio > _CLEARLY or pairs.prior_fails or (pairs.fit.prior_se and not cycles.fit.prior_se):
+    if ratio > _CLEARLY or pairs.prior_fails or (cycles.freed and not pairs.freed):
         return _because(cycles, "cycles assume less than the likelihood, and do about as well")
     why = f"the likelihood's errors are {ratio:.0%} of those of cycles, and the two agree"
     return _because(pairs._replace(dependence=cycles.dependence, compared=True), why)
+
+
+def _inflated(counts: Counts, pairs: Outcome, others: dict[str, Outcome]) -> bool:
+    """Dependence that shows against cycles needs no second test."""
+    if "cycles" in others and others["cycles"].dependence.found.any():
+        return False
+    return triangles_fall_short(counts.pool, pairs.fit)
 
 
 def _with_fitting_prior(method: str, counts: Counts) -> Outcome:
@@ -91,12 +120,16 @@ def _with_fitting_prior(method: str, counts: Counts) -> Outcome:
     if counts.pool.prior is None or not outcome.prior_fails:
         return outcome
     try:
-        free = run(method, Counts(replace(counts.pool, prior=None)))
+        free = run(method, Counts(replace(counts.pool, prior=None, equal=False)))
     except UnidentifiedError:
         return outcome
     if free.doubt:
         return outcome
-    return _because(free, "the votes contradict the prior given, so it was estimated")
+    return _because(
+        free._replace(freed=True),
+        "the votes contradict the prior given, so it was estimated (r is wrong, the classes are "
+        "unequal, or the items differ in difficulty)",
+    )
 
 
 def _because(outcome: Outcome, remark: str) -> Outcome:

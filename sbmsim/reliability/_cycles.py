@@ -9,7 +9,6 @@ second only tests it. The gaps' proportions are those in which the annotators' v
 paths of two pairs between the same items.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -17,11 +16,12 @@ from numpy.polynomial import Polynomial
 
 from .._base.checks import Array
 from ._direction import Direction, find_direction
-from ._fit import Fit, Noise, UnidentifiedError, errors, mean_jacobian
+from ._fit import Fit, Noise, UnidentifiedError, critical, errors, mean_jacobian
 from ._mirror import TRIANGLES
 from ._paths import Field, Paths, Walker
 from ._pool import Pool
 from ._priors import EDGE, chances, mean_prior, means, overall
+from ._roots import NO_FIT, solve_closures
 from ._tables import gram, side_by_side, table
 from ._triangles import close, combine, coverage, field, times, weigh
 
@@ -48,15 +48,22 @@ def fit_cycles(pool: Pool) -> Fit:
     with_x, with_g = (
         [Polynomial([close(pool, f, term) for term in terms]) for terms in powers] for f in (x, g)
     )
-    scale, u = _roots(with_x, with_g, level, pool.prior is not None)
+    scale, u = solve_closures(pool, gap, level, with_x, with_g)
     if pool.prior is None:
         prior = np.clip((prior - level + u) / scale, EDGE, 1 - EDGE)
     closures = [_closure(terms, scale, u) for terms in powers]
     n, d = combine([1, u], [x, g]), combine([-1, scale - u], [x, g])
-    p, q = np.clip(chances(pool, scale * gap, prior), 0, 1)
+    raw = np.array(chances(pool, scale * gap, prior))
+    p, q = np.clip(raw, 0, 1)
     jacobian = _jacobian(pool, direction, scale, prior, weight, closures)
     sums = _noise(walker, direction, scale, prior, n, d, closures)
-    return Fit("cycles", p, q, prior, *errors(pool, p, q, prior, jacobian, sums), TRIANGLES)
+    fit = Fit("cycles", p, q, prior, *errors(pool, p, q, prior, jacobian, sums), TRIANGLES)
+    outside = np.max(np.abs(raw - [p, q]).ravel() / np.sqrt(np.diag(fit.covariance)))
+    if outside < critical(100 * pool.annotators):
+        return fit
+    if pool.prior is None:
+        raise UnidentifiedError(NO_FIT)
+    return fit._replace(prior_z=max(abs(fit.prior_z), outside))
 
 
 def _polynomials(walker: Walker, x: Field, g: Field) -> list[list[Paths]]:
@@ -70,27 +77,6 @@ def _polynomials(walker: Walker, x: Field, g: Field) -> list[list[Paths]]:
         [two[0], combine(odd, two[:3]), two[3]],
         [three[0], combine([*odd, -1], three), combine(even, three[:3]), three[3]],
     ]
-
-
-def _roots(
-    with_x: list[Polynomial], with_g: list[Polynomial], level: float, known: bool
-) -> tuple[float, float]:
-    """λ and u such that (λ − u) with_g(u) = with_x(u), for triangles and perhaps 4-cycles."""
-    u = Polynomial([0, 1])
-    if known:
-        roots = (u * (1 / level - 1) * with_g[0] - with_x[0]).roots()
-        found = [(root / level, root) for root in roots[np.isreal(roots)].real if root > 0]
-    else:
-        roots = (with_x[0] * with_g[1] - with_x[1] * with_g[0]).roots()
-        found = [
-            (root + with_x[0](root) / with_g[0](root), root)
-            for root in roots[np.isreal(roots)].real
-            if root > 0 and with_x[0](root) > 0 and with_g[0](root) > 0
-        ]
-    if not found:
-        advice = "" if known else ": give r"
-        raise UnidentifiedError(f"no reliabilities and prior fit the cycles of votes{advice}")
-    return max(found) if known else min(found, key=lambda root: abs(math.log(root[0])))
 
 
 def _closure(terms: list[Paths], scale: float, u: float) -> _Closure:

@@ -24,6 +24,13 @@ class Dependence(NamedTuple):
     correlation: Array
     z: Array
     joint: Array
+    error: Array  # of the correlation
+
+    @property
+    def reach(self) -> float:
+        """The correlation that would typically just be found, or 1 if none could be."""
+        tested = self.error[self.joint > 0]
+        return min(critical(len(tested)) * float(np.median(tested)), 1) if len(tested) else 1.0
 
     @property
     def found(self) -> Array:
@@ -53,5 +60,5 @@ def dependence(counts: Counts, fit: Fit) -> Dependence:
 
     total = np.where(joint > 0, total + total.T, 0) / 2
     scale = joint * np.sqrt(np.outer(variance, variance))
-    correlation = np.clip(total / np.where(scale > 0, scale, np.inf), -1, 1)
-    return Dependence(correlation, total / np.maximum(noise + joint * error, 1e-300), joint)
+    scale[scale == 0], error = np.inf, np.maximum(noise + joint * error, 1e-300)
+    return Dependence(np.clip(total / scale, -1, 1), total / error, joint, error / scale)

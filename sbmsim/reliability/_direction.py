@@ -16,7 +16,7 @@ from ._paths import Paths, Walker
 from ._priors import means, overall, priors, varying
 from ._triangles import combine, coverage, field, triangle_z, weigh
 
-_ROUNDS = 8
+_ROUNDS, _MOST_ROUNDS = 8, 60
 _BUSIEST = 16  # annotators whose own paths make the start that needs no signs
 
 
@@ -71,7 +71,8 @@ def _iterate(walker: Walker, gap: Array) -> tuple[Direction, Array, Array]:
     level = 0.5 if pool.prior is None else overall(pool, pool.prior)
     limit = np.sqrt(variance / (1e-4 if pool.prior is None else level * (1 - level)))
     prior, centre = priors(pool, gap, level, False), pool.mean[None]
-    for _ in range(_ROUNDS):
+    step, change = 1.0, math.inf
+    for done in range(_MOST_ROUNDS):
         weight, used, share = gap / variance, centre, prior**2 * (1 - prior)
         (paths,) = walker(field(pool, weight, centre), 2)
         (room,) = walker(coverage(pool, weight * gap), 2)
@@ -83,13 +84,24 @@ def _iterate(walker: Walker, gap: Array) -> tuple[Direction, Array, Array]:
         factor = np.cbrt(weight @ found / power) ** 2
         new = found / np.where(possible * factor > 0, possible * factor, np.inf)
         if not new.any():
+            new = gap
             break
         new = np.clip(new, -limit, limit)
         alike = (weight * possible @ new) ** 2 / power / (possible @ (new**2 / variance))
-        gap, prior = new, priors(pool, new, level, apart)
-        centre = means(pool, gap, prior)
-        # An error in the weights enters the gaps only squared.
-        if alike > 0.999 and (used.shape == centre.shape or np.ptp(prior) == 0):
+        evidence = (weight @ found) ** 2 * share.mean() / (3 * power)  # about z² of the triangles
+        # A team that works apart from the rest, with its scale off by c, is next off by 1 / c².
+        step = 1 / 3 if done > 0 and 1 - alike > change / 4 else step
+        change = 1 - alike
+        prior = priors(pool, new, level, apart)
+        centre = means(pool, new, prior)
+        centred = used.shape == centre.shape or np.ptp(prior) == 0
+        if centred and change < 1e-3 and change * evidence < 0.1 * pool.annotators:
             break
+        if done >= _ROUNDS and evidence < 4 * pool.annotators:  # only noise is being fitted
+            break
+        gap = new if step == 1 else gap * np.cbrt(weight @ found / power) * (1 - step) + step * new
+    else:
+        if change * evidence > pool.annotators:
+            raise UnidentifiedError("the fit to the triangles did not converge")
     expected = Paths(room.pair * share[pool.task], room.item * share[pool.item_task])
-    return Direction(gap, prior, paths, combine([factor], [expected])), weight, used
+    return Direction(new, prior, paths, combine([factor], [expected])), weight, used

@@ -2,20 +2,18 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .._base.checks import Array, class_count, one_of, probability
 from ..mixing._mix import check_votes
-from ..planted import Annotator, Model
 from ..votes import Votes
+from ._assemble import assemble
 from ._choose import Outcome, run
 from ._counts import Counts
-from ._fit import UnidentifiedError, critical
-from ._pool import Pool, gather
-from ._priors import equal_classes, overall
-from ._result import NORMAL_95, Estimate
-from ._screen import Screen, screen
-from ._wording import explain
+from ._fit import UnidentifiedError
+from ._pool import gather
+from ._priors import equal_classes
+from ._result import Estimate
+from ._screen import accuracy, screen
 
 METHODS = ("auto", "moments", "likelihood", "cycles")
 MAX_ANNOTATORS = 2000
@@ -50,19 +48,27 @@ def estimate(
         raise ValueError(f"estimate takes 1 to {MAX_ANNOTATORS:,} annotators, not {len(names):,}")
     size = np.array([len(task.items) for task in tasks])
     classes, shares = _given(size, r, prior)
-    pool = gather(tasks, names, shares)
+    pool = gather(tasks, names, shares, classes is not None)
 
     counts = Counts(pool)
     screened = screen(counts, names)
-    outcome: Outcome | str = "no annotator gives both answers"
-    if screened.kept.any():
-        try:
-            outcome = run(
-                method, counts if screened.kept.all() else Counts(pool.only(screened.kept))
-            )
-        except UnidentifiedError as error:
-            outcome = str(error)
-    return _assemble(pool, names, classes, method, screened, outcome)
+    outcome = _attempt(method, counts, screened.kept)
+    if screened.copies:
+        fit = None if isinstance(outcome, str) or outcome.doubt else outcome.fit
+        first, screened = screened, screen(counts, names, accuracy(pool, screened.kept, fit))
+        if (first.kept != screened.kept).any():
+            outcome = _attempt(method, counts, screened.kept)
+    return assemble(pool, names, classes, method, screened, outcome)
+
+
+def _attempt(method: str, counts: Counts, kept: Array) -> Outcome | str:
+    """The outcome for the annotators that are kept, or why there is none."""
+    if not kept.any():
+        return "no annotator gives both answers"
+    try:
+        return run(method, counts if kept.all() else Counts(counts.pool.only(kept)))
+    except UnidentifiedError as error:
+        return str(error)
 
 
 def _given(size: Array, r: Any, prior: Any) -> tuple[Array | None, Array | None]:
@@ -89,100 +95,3 @@ def _given(size: Array, r: Any, prior: Any) -> tuple[Array | None, Array | None]
             "across, so p and q cannot both show"
         )
     return classes, shares
-
-
-def _assemble(
-    pool: Pool,
-    names: list[Any],
-    classes: Array | None,
-    method: str,
-    screened: Screen,
-    outcome: Outcome | str,
-) -> Estimate:
-    shown, kept, notes = pool.shown.sum(axis=0), screened.kept, list(screened.notes)
-    present = np.where(pool.present, pool.pairs[:, None], 0).sum(axis=0)
-    chance, error = np.tile(pool.mean, (2, 1)), np.full((2, len(names)), 0.5)
-    covariance, prior = np.zeros((2 * len(names),) * 2), None
-    correlation, found = np.eye(len(names)), []
-    if not isinstance(outcome, str):
-        fit, used, index = outcome.fit, np.tile(kept, 2), np.flatnonzero(kept)
-        method, prior = fit.method, overall(pool.only(kept), fit.prior)
-        covariance[np.ix_(used, used)] = fit.covariance
-        error = np.minimum(2 / (np.outer([prior, 1 - prior], shown) + 4), 0.5)  # for the constant
-        found_at = np.array([fit.p, fit.q])
-        chance[:, kept] = np.where(abs(found_at - 0.5) > 0.5 - 1e-12, found_at.round(), found_at)
-        error[:, kept] = np.diag(fit.covariance).reshape(2, -1) ** 0.5
-        for k in index[np.abs(fit.p - fit.q) < critical() * fit.gap_se]:
-            notes[k] = "cannot be told from guessing"
-        if outcome.doubt:  # the errors' formula holds only when they are small
-            error[:, kept] = 0.5
-        tested = outcome.dependence
-        if tested.found.any():
-            correlation[np.ix_(kept, kept)] += tested.correlation
-        found = [
-            (names[index[a]], names[index[b]], tested.correlation[a, b], tested.z[a, b])
-            for a, b in np.argwhere(tested.found)
-        ]
-    rate = shown / np.maximum(present, 1)
-    crowd = [Annotator(*values) for values in zip(*chance, rate, names, strict=True)]
-    model, other_classes = None, set()
-    if prior is not None and isinstance(outcome, Outcome) and not outcome.doubt:
-        model = _model(pool, crowd, classes, prior, correlation)
-        reach = NORMAL_95 * outcome.fit.prior_se
-        other_classes = {_classes(model.n, prior + x) for x in (-reach, reach) if x} - {model.r}
-    source = np.arange(len(names))
-    for k, (original, inverted) in screened.copies.items():
-        chance[:, k] = 1 - chance[:, original] if inverted else chance[:, original]
-        error[:, k], source[k] = error[:, original], original
-        found.append((names[original], names[k], -1.0 if inverted else 1.0, np.inf))
-    voting = source[kept[source]]
-    effective = len(voting) ** 2 / max(correlation[np.ix_(voting, voting)].sum(), len(voting), 1)
-    dependent = pd.DataFrame(found, columns=["first", "second", "correlation", "z"])
-    columns = {"p": chance[0], "q": chance[1], "rate": rate, "p_se": error[0], "q_se": error[1]}
-    rows = pd.Index(names, name="annotator", tupleize_cols=False)
-    trusted, reason = explain(outcome, names, screened, dependent, effective)
-    return Estimate(
-        pd.DataFrame({**columns, "note": notes}, rows),
-        model,
-        trusted,
-        reason,
-        method,
-        prior,
-        dependent,
-        effective,
-        None if isinstance(outcome, str) else outcome.fit.log_likelihood,
-        _covariance=covariance,
-        _other_classes=other_classes,
-    )
-
-
-def _model(
-    pool: Pool, crowd: list[Annotator], classes: Array | None, prior: float, correlation: Array
-) -> Model:
-    task = np.argsort(pool.size, kind="stable")[len(pool.size) // 2]
-    n = int(pool.size[task])
-    r = _classes(n, prior) if classes is None else int(classes[task])
-    # The model has one correlation for all, chosen to give the annotators' summed covariance.
-    chance = np.array([[a.p for a in crowd], [a.q for a in crowd]])
-    share = np.array([prior, 1 - prior])
-    full = np.tensordot(share, np.minimum(chance[:, None], chance[..., None]), 1)
-    full -= np.einsum("h,hk,hl->kl", share, chance, chance)
-    tested = (correlation != 0) & ~np.eye(len(crowd), dtype=bool)
-    measured = correlation * np.sqrt(np.outer(np.diag(full), np.diag(full)))
-    copying = min(max(measured[tested].sum() / max(full[tested].sum(), 1e-300), 0), 1)
-    return Model(n, r, crowd, correlation=copying, shared_pairs=_nested(pool))
-
-
-def _classes(n: int, prior: float) -> int:
-    """The number of equal classes that comes nearest to this prior."""
-    return min(max(round(n / (1 + prior * (n - 1))), 2), n)
-
-
-def _nested(pool: Pool) -> bool:
-    """Whether annotators were shown much the same pairs, where chance would have spread them."""
-    rate = np.where(pool.implicit, 0, pool.shown) / np.maximum(pool.pairs, 1)[:, None]
-    spread, nested = pool.pairs @ (1 - np.prod(1 - rate, axis=1)), pool.pairs @ rate.max(axis=1)
-    answered = len(pool.i)
-    if pool.implicit.any():
-        answered = int(np.sum(np.bincount(pool.pair, ~pool.implicit.ravel()[pool.slot >> 1]) > 0))
-    return bool(answered < (spread + nested) / 2 - 1)

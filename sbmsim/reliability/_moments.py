@@ -8,6 +8,7 @@ are fitted by weighted least squares. The third give π, or test it.
 import math
 
 import numpy as np
+import scipy
 
 from .._base.checks import Array
 from .._base.jit import kernel
@@ -76,17 +77,39 @@ def loadings(counts: Counts) -> tuple[Array, Array]:
     moments, squares, joint = (gram(counts.table(x**power), counts.count) for power in (1, 2, 0))
     apart = 1 - np.eye(pool.annotators)
     z = apart * moments / np.sqrt(np.maximum(np.maximum(squares, joint), 1))
+    _demand_one_group(apart * joint)
     values, vectors = np.linalg.eigh(z)
     strength = vectors[:, -1] * np.sqrt(
         max(values[-1], 0) / np.sqrt(1 + (apart * joint).max(axis=1))
     )
+    # In a crowd each member may show too little, and all but the best two still plenty.
+    rest = np.ix_(*[np.argsort(z.sum(axis=1))[:-2]] * 2)
+    together, scatter = (
+        (apart * moments)[rest].sum(),
+        (apart * np.maximum(squares, joint))[rest].sum(),
+    )
+    crowd = together > critical(10) * math.sqrt(2 * scatter)
+    clear = values[-1] > 2 * math.sqrt(np.count_nonzero(apart * joint, axis=1).max()) + 1.5
+    if crowd and not clear:
+        strength = np.full(pool.annotators, math.sqrt(together / scatter))
     _rank_one(moments, joint, strength)
 
     others = counts.across(x * strength[who])[counts.row] - x * strength[who]
     variance = np.maximum(counts.total((x * others) ** 2), counts.total(others**2))
     beyond = np.abs(counts.total(x * others)) > critical(pool.annotators) * np.sqrt(variance + 1e-9)
-    partners = np.count_nonzero(apart * joint, axis=1).max()
-    return strength, beyond & (values[-1] > 2 * math.sqrt(partners) + 1.5)
+    return strength, beyond & clear | crowd
+
+
+def _demand_one_group(joint: Array) -> None:
+    if np.all(joint + np.eye(len(joint))):
+        return
+    group = scipy.sparse.csgraph.connected_components(joint > 0)[1]
+    groups = np.sum(np.bincount(group, joint.sum(axis=1)) >= 2 * _FEWEST)
+    if groups > 1:
+        raise UnidentifiedError(
+            f"the annotators fall into {groups} groups that saw no pair in common, so estimate "
+            "each group alone"
+        )
 
 
 def _demand_three(counts: Counts, informative: Array) -> None:

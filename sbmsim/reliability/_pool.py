@@ -30,6 +30,7 @@ class Pool:
 
     size: Array  # [task]: its items
     prior: Array | None  # [task]: the share of its pairs that are within a class
+    equal: bool  # whether the prior stands for equal classes
     present: Array  # [task, annotator]: whether the task names it
     implicit: Array  # [task, annotator]
     i: Array  # [pair], sorted, with i < j
@@ -123,7 +124,9 @@ class Pool:
         )
 
 
-def gather(tasks: Sequence[Votes], names: Sequence[Any], prior: Array | None) -> Pool:
+def gather(
+    tasks: Sequence[Votes], names: Sequence[Any], prior: Array | None, equal: bool = False
+) -> Pool:
     place = {name: k for k, name in enumerate(names)}
     size = np.array([len(task.items) for task in tasks])
     count = sum(map(len, tasks))
@@ -138,7 +141,7 @@ def gather(tasks: Sequence[Votes], names: Sequence[Any], prior: Array | None) ->
         parts.append((*_number(start, other, first, pairs), who, vote))
         pairs += len(parts[-1][0])
     columns = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-    return Pool(size, prior, present, implicit, *columns)
+    return Pool(size, prior, equal, present, implicit, *columns)
 
 
 def _spelled_out(task: Votes) -> tuple[Listing, Array]:

@@ -6,11 +6,14 @@ import numpy as np
 
 from .._base.checks import Array
 from ._counts import Counts
+from ._fit import LEVEL, Fit
+from ._pool import Pool
+from ._priors import overall
 from ._tables import gram
 
-# Pairs on which two annotators must agree throughout to count as one: if the second saw no others,
-# and if it did. Two who each err on 1% of pairs agree on 200 about once in 50 times.
-_NESTED, _OVERLAPPING = 20, 200
+# Two annotators who always agree count as one, unless an independent one could have done so by
+# being right where the first was. That takes the first's accuracy: at first it is taken as LOW.
+LOW, UNKNOWN = 0.7, 0.9
 _EACH_ANSWER = 3
 
 
@@ -20,7 +23,7 @@ class Screen(NamedTuple):
     copies: dict[int, tuple[int, bool]]  # by annotator: its original, and whether it inverts it
 
 
-def screen(counts: Counts, names: list[Any]) -> Screen:
+def screen(counts: Counts, names: list[Any], accuracy: Array | float = LOW) -> Screen:
     pool = counts.pool
     shown, ones = pool.shown.sum(axis=0), pool.ones.sum(axis=0)
     kept, notes, copies = (ones > 0) & (ones < shown), [""] * len(names), {}
@@ -35,7 +38,8 @@ def screen(counts: Counts, names: list[Any]) -> Screen:
         gram(yes, counts.count, no),
     )
     joint = both + neither + split + split.T
-    enough = joint >= np.where(joint == shown[:, None], _NESTED, _OVERLAPPING)
+    couples = max(int(np.sum(np.triu(joint, 1) >= np.log(LEVEL) / np.log(LOW))), 1)
+    enough = joint * np.log(accuracy) <= np.log(LEVEL / couples)
     same = enough & (split + split.T == 0) & (np.minimum(both, neither) >= _EACH_ANSWER)
     opposite = enough & (both + neither == 0) & (np.minimum(split, split.T) >= _EACH_ANSWER)
     earlier = np.zeros(len(names), bool)
@@ -48,3 +52,13 @@ def screen(counts: Counts, names: list[Any]) -> Screen:
             )
         earlier[k] = kept[k]
     return Screen(kept, notes, copies)
+
+
+def accuracy(pool: Pool, kept: Array, fit: Fit | None) -> Array:
+    """[annotator]: at most how often its vote can be foretold from the truth."""
+    found = np.full(pool.annotators, UNKNOWN)
+    if fit is not None:
+        prior = overall(pool, fit.prior)
+        sure = 0.5 + np.abs(np.append(fit.p, fit.q) - 0.5) + np.sqrt(np.diag(fit.covariance))
+        found[kept] = np.clip([prior, 1 - prior] @ np.minimum(sure, 1).reshape(2, -1), LOW, 1)
+    return found

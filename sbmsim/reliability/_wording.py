@@ -26,7 +26,7 @@ def explain(
     if outcome.doubt:
         return False, " ".join([f"Not identifiable: {outcome.doubt}. p and q are guesses.", *notes])
 
-    fit, faults = outcome.fit, []
+    fit, faults = outcome.fit, [outcome.fault] * bool(outcome.fault)
     if outcome.dependence.found.any():
         strongest = dependent[np.isfinite(dependent.z)].sort_values("z", key=abs, ascending=False)
         couples = [f"{a!r} and {b!r} ({value:.2f})" for a, b, value, _ in strongest.to_numpy()]
@@ -41,11 +41,14 @@ def explain(
                 f"the misfit is greatest for {_few(couples)}, and the effective K is at most "
                 f"{effective:.1f}"
             )
-    elif fit.method != "cycles" and not outcome.compared:
+    elif outcome.compared:
         notes.append(
-            "It assumes independent annotators, which was not tested in full: that takes "
-            'method="auto" and enough votes for cycles.'
+            "It assumes independent annotators: a correlation below "
+            f"{outcome.dependence.reach:.2f} would bias it and might not show."
         )
+    elif fit.method != "cycles":
+        need = "more votes" if outcome.remarks else 'method="auto"'
+        notes.append(f"It assumes independent annotators, which takes {need} to test in full.")
     if outcome.drifting.any():
         kept = np.flatnonzero(screened.kept)
         who = _few([repr(names[k]) for k in kept[outcome.drifting]])
@@ -53,12 +56,19 @@ def explain(
             f"the mean vote of {who} differs between tasks by more than their priors explain, so "
             "the tasks do not share p and q, or their classes are unequal"
         )
+    elif outcome.uneven:
+        faults.append(
+            "r stands for equal classes, but some items get more 1-votes than those allow: give "
+            "prior, or neither"
+        )
     elif outcome.prior_fails:
         cause = "" if fit.method == "cycles" else ", or the annotators are dependent"
         faults.append(
             f"the votes contradict the prior given (z = {abs(fit.prior_z):.1f}): r is wrong or the "
             f"classes are unequal{cause}"
         )
+    elif not fit.prior_se:
+        notes.append("It relies on the r or prior given.")
     lead = f"Not to be trusted: {'; '.join(faults)}. Estimated" if faults else "Identified"
     remarks = f": {'; '.join(outcome.remarks)}" if outcome.remarks else ""
     mirror = f"The mirror solution was ruled out by {fit.mirror}."
