@@ -44,6 +44,8 @@ def run(method: str, counts: Counts) -> Outcome:
 
     pool = counts.pool
     if method == "cycles":
+        if pool.prior is None and _teams(pool) > 1:
+            raise UnidentifiedError("some tasks share no annotator with the rest, so give r")
         fit = fit_cycles(pool)
     else:
         fit = fit_moments(counts) if method == "moments" else fit_likelihood(counts)
@@ -53,8 +55,6 @@ def run(method: str, counts: Counts) -> Outcome:
 
 def _doubt(pool: Pool, fit: Fit) -> str:
     prior = overall(pool, fit.prior)
-    if pool.prior is None and _teams(pool) > 1:
-        return "some tasks share no annotator with the rest, so give r or estimate them apart"
     if not critical() * fit.prior_se < min(prior, 1 - prior):
         return f"the votes leave the prior open ({prior:.2g} ± {fit.prior_se:.1g}), so give it or r"
     if not np.any(np.abs(fit.p - fit.q) > critical() * fit.gap_se):
