@@ -19,7 +19,7 @@ lint: .venv/has-dev
 figures: .venv/has-package
 	$(BIN)/sbmsim reproduce --preset paper --out out/paper
 	mkdir -p figures
-	cp out/paper/*.png out/paper/*.csv out/paper/claims.json figures/
+	cp out/paper/*.png out/paper/*.csv figures/
 
 benchmark: .venv/has-benchmark
 	$(BIN)/python -m benchmarks
