@@ -13,7 +13,7 @@ TAUS = [0.5, 0.7, 0.9, 1.1, 1.3, 1.5, 2.0, 2.5, 3.0]
 
 
 def limit(r: int, tau: float) -> float:
-    return sbm.theory.predicted_overlap(sbm.graph_model(10**7, r, DEGREE[r], tau))
+    return sbm.theory.predicted_overlap(sbm.graph_model(10**7, r, DEGREE[r], tau), population=6000)
 
 
 def shards(n: int, count: int) -> sbm.Model:

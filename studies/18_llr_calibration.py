@@ -94,9 +94,8 @@ def figure(data: Data, fig: Figure) -> None:
         label = f"Bethe Hessian, {label}"
         sbm.plot.measured(overlaps, frame, "slip", f"bethe_{name}", label=label, mfc="none")
     sbm.plot.measured(overlaps, frame, "slip", "bp", label="belief propagation")
-    sbm.plot.curve(
-        overlaps, slips, list(map(sbm.theory.predicted_overlap, models)), "density evolution"
-    )
+    limits = [sbm.theory.predicted_overlap(model, population=5000) for model in models]
+    sbm.plot.curve(overlaps, slips, limits, "density evolution")
     ratios.axhline(1, color="0.5", linestyle=":")
     ratios.set(title="(b) One rare, very reliable source", ylabel="τ of the scores")
     overlaps.set(title="(c) What the partitioners make of it", ylabel="overlap", ylim=(0, 0.9))

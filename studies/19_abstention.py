@@ -80,7 +80,8 @@ def figure(data: Data, fig: Figure) -> None:
         sbm.plot.measured(bias, rows, "d", "within", label=label)
         sbm.plot.curve(bias, degrees, [within(n, d, reading) for d in degrees], f"{hidden}expected")
         sbm.plot.measured(loss, rows, "d", "overlap", label=label)
-        limits = [sbm.theory.predicted_overlap(model(n, d, reading)) for d in degrees]
+        models = [model(n, d, reading) for d in degrees]
+        limits = [sbm.theory.predicted_overlap(m, population=5000) for m in models]
         sbm.plot.curve(loss, degrees, limits, f"{hidden}density evolution")
     bias.axhline(0, color="0.5", linestyle=":")
     bias.set(title="(a) Classmates look like strangers", ylabel="mean ±1 score within a class")

@@ -29,7 +29,7 @@ def sparse(rng: np.random.Generator, n: int) -> dict[str, float]:
 
 
 def sweeps(preset: Preset) -> Sweeps:
-    tasks = preset.pick([2, 8, 64], [2, 4, 8, 16, 32, 64, 128])
+    tasks = preset.pick([2, 8, 32], [2, 4, 8, 16, 32, 64, 128])
     grid = {"K": range(1, 7), "tasks": tasks, "method": ["moments", "cycles"]}
     sizes = preset.pick([150, 600, 2400], [150, 300, 600, 1200, 2400, 4800, 9600])
     return {
