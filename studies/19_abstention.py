@@ -81,7 +81,7 @@ def figure(data: Data, fig: Figure) -> None:
         sbm.plot.curve(bias, degrees, [within(n, d, reading) for d in degrees], f"{hidden}expected")
         sbm.plot.measured(loss, rows, "d", "overlap", label=label)
         models = [model(n, d, reading) for d in degrees]
-        limits = [sbm.theory.predicted_overlap(m, population=5000) for m in models]
+        limits = [sbm.theory.predicted_overlap(m, population=12_000) for m in models]
         sbm.plot.curve(loss, degrees, limits, f"{hidden}density evolution")
     bias.axhline(0, color="0.5", linestyle=":")
     bias.set(title="(a) Classmates look like strangers", ylabel="mean ±1 score within a class")
