@@ -1,0 +1,83 @@
+"""Listed pairs seen from both ends, for methods that visit one item's pairs at a time."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._base.checks import Array
+from .._base.jit import kernel
+from .._base.memory import large
+
+
+class Links(NamedTuple):
+    """Item i's pairs are entries start[i] to start[i + 1]. Each pair has two entries."""
+
+    start: Array  # int64
+    other: Array  # int32
+    weight: Array  # float64, or whatever was given for each pair
+
+
+@kernel
+def both_ends(start: Array, other: Array, values: Array) -> Links:
+    """From pairs i < j listed row by row, and a value for each."""
+    n = len(start) - 1
+    place = np.zeros(n + 1, np.int64)
+    for j in other:
+        place[j + 1] += 1
+    rows = np.zeros(n + 1, np.int64)
+    for i in range(n):
+        rows[i + 1] = rows[i] + place[i + 1] + start[i + 1] - start[i]
+        place[i] = rows[i]
+    ends, weight = large(2 * len(other), np.int32), large(2 * len(other), values.dtype)
+    for i in range(n):
+        for e in range(start[i], start[i + 1]):
+            j = other[e]
+            ends[place[i]], ends[place[j]] = j, i
+            weight[place[i]] = weight[place[j]] = values[e]
+            place[i] += 1
+            place[j] += 1
+    return Links(rows, ends, weight)
+
+
+@kernel
+def renumber(labels: Array) -> int:
+    """Name the classes 0, 1, … by first appearance, in place, and count them. −1 stays."""
+    top = 0
+    for label in labels:
+        top = max(top, label)
+    name, count = np.zeros(top + 1, np.int32), 0
+    for i in range(len(labels)):
+        if labels[i] >= 0:
+            if not name[labels[i]]:
+                count += 1
+                name[labels[i]] = count
+            labels[i] = name[labels[i]] - 1
+    return count
+
+
+@kernel
+def contract(links: Links, mass: Array, labels: Array, count: int) -> tuple[Links, Array]:
+    """The links between `count` classes, with their weights summed, and the classes' masses."""
+    start, other, weight = links
+    head, following = np.zeros(count, np.int32), np.empty(len(labels), np.int32)  # items, from 1
+    total = np.zeros(count)
+    for i in range(len(labels)):
+        following[i], head[labels[i]] = head[labels[i]], i + 1
+        total[labels[i]] += mass[i]
+    room = min(len(other), count * count)
+    rows, ends, sums = np.zeros(count + 1, np.int64), large(room, np.int32), large(room, np.float64)
+    slot, used = np.zeros(count, np.int64), 0  # one past the entry that a class last had
+    for c in range(count):
+        member = head[c]
+        while member:
+            for e in range(start[member - 1], start[member]):
+                d = labels[other[e]]
+                if d == c:
+                    continue
+                if slot[d] <= rows[c]:
+                    ends[used], sums[used], slot[d] = d, 0.0, used + 1
+                    used += 1
+                sums[slot[d] - 1] += weight[e]
+            member = following[member - 1]
+        rows[c + 1] = used
+    return Links(rows, ends[:used], sums[:used]), total
