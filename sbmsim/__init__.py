@@ -9,7 +9,7 @@ from .partition import ConvergenceWarning, adjacency_spectral, belief_propagatio
 from .planted import Annotator, Model, dirichlet_sizes, graph_model, zipf_sizes
 from .reliability import Estimate, Witness, estimate, witness
 from .sweep import Study
-from .votes import Votes
+from .votes import Votes, read_votes
 
 __all__ = [
     "Annotator",
@@ -34,6 +34,7 @@ __all__ = [
     "overlap",
     "pairwise_f1",
     "plot",
+    "read_votes",
     "simulate",
     "spectral",
     "sweep",

@@ -37,7 +37,7 @@ def test_only_links_means_no_unless_it_is_a_rare_member_of_a_crowd():
 
 def test_repeats_and_self_pairs_are_settled_aloud():
     rows = [(0, 1, "x", 1), (1, 0, "x", 1), (0, 1, "x", 0), (1, 2, "x", 1), (2, 1, "x", 0)]
-    with pytest.warns(UserWarning, match="dropped 1 votes .* merged 3"):
+    with pytest.warns(UserWarning, match="dropped 1 vote .* merged 3 .* 1 tie"):
         votes = sbm.Votes.from_frame(table(*rows, (2, 2, "x", 1)))
     assert votes.to_frame().to_numpy().tolist() == [[0, 1, "x", 1]]
 

@@ -3,93 +3,132 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._base.checks import Array, one_of
-from ._listing import Listing, row_starts
+from . import _words
+from ._listing import Listing, listing_order, row_starts
 
 Unlisted = str | Mapping[Any, str] | None
+Place = Callable[[int], str]  # from the position of a row to what a message calls it
 
 # An annotator with only 1-votes lists links if the crowd would give its run less often than this.
 _RARE = 1e-3
 
 
 def parse(
-    frame: pd.DataFrame, items: Iterable[Any] | None, unlisted: Unlisted
+    frame: pd.DataFrame,
+    items: Iterable[Any] | None,
+    unlisted: Unlisted,
+    place: Place | None = None,
+    hint: str = "",
 ) -> tuple[Listing, pd.Index, tuple[Any, ...], tuple[str, ...]]:
-    """The listed votes, the items, the annotators, and what each one's silence means."""
-    missing = [column for column in ("i", "j", "vote") if column not in frame.columns]
-    if missing:
-        raise ValueError(f"the table has no column {missing[0]!r}: it needs i, j, annotator, vote")
+    """The listed votes, the items, the annotators, and what each one's silence means.
+
+    `hint` ends the warning about repeats.
+    """
+    place = place or (lambda row: f"row {frame.index[row]}")
+    _check_columns(list(frame.columns))
     if "annotator" not in frame.columns:
-        frame = frame.assign(annotator="a0")
+        frame = frame.assign(annotator=pd.Categorical.from_codes(np.zeros(len(frame), int), ["a0"]))
     for column in ("i", "j", "annotator"):
-        _refuse(frame, frame[column].isna(), column, "is empty or NaN")
-    ids, i, j = _index_items(frame, items)
+        refuse(frame[column], frame[column].isna(), "is empty or NaN", place)
+    ids, i, j = _index_items(frame, items, place)
     who, found = pd.factorize(frame["annotator"])
     names = tuple(found.tolist())
-    i, j, who, vote = _one_vote_each(i, j, who, _read_votes(frame))
+    sign = signs(frame["vote"], place)
+    i, j, who, vote = _one_vote_each(i, j, who.astype(np.int32), sign, hint)
     silence = _silence(names, who, vote, unlisted)
-    keep = vote | (np.array(silence)[who] == "abstain")
-    listing = Listing(
-        row_starts(i[keep], len(ids)),
-        j[keep].astype(np.int32),
-        who[keep].astype(np.int32),
-        vote[keep].astype(np.int8),
-    )
+    keep = vote | np.array([meaning == "abstain" for meaning in silence], dtype=bool)[who]
+    listing = Listing(row_starts(i[keep], len(ids)), j[keep], who[keep], vote[keep].astype(np.int8))
     return listing, ids, names, silence
 
 
-def _refuse(frame: pd.DataFrame, wrong: Any, column: str, cause: str) -> None:
-    if np.any(wrong):
-        row = np.argmax(wrong)
-        value = frame[column].iloc[[row]].tolist()[0]
-        raise ValueError(f"row {frame.index[row]}: {column} = {value!r} {cause}")
+def refuse(column: pd.Series, wrong: Any, cause: str, place: Place) -> None:
+    """Raise for the first value of `column` that is `wrong`."""
+    count = np.count_nonzero(wrong)
+    if count:
+        row = int(np.argmax(wrong))
+        value = column.iloc[[row]].tolist()[0]
+        others = f" (the first of {count:,} such rows)" if count > 1 else ""
+        raise ValueError(f"{place(row)}: {column.name} = {value!r} {cause}{others}")
 
 
-def _index_items(frame: pd.DataFrame, items: Any) -> tuple[pd.Index, Array, Array]:
-    if items is None:
-        items = pd.factorize(pd.concat([frame["i"], frame["j"]]).to_numpy(), sort=True)[1]
-    ids = pd.Index(items, tupleize_cols=False)
+def signs(column: pd.Series, place: Place) -> Array:
+    """+1 for same, −1 for different, 0 for an abstention."""
+    meaning = _words.meanings(column)
+    cause = f"is neither same nor different: write {_words.SPELLINGS}, or nothing to abstain"
+    refuse(column, meaning == _words.UNKNOWN, cause, place)
+    zero, minus = meaning == _words.DIFFERENT, meaning == _words.MINUS_ONE
+    if zero.any() and minus.any():
+        row = int(np.argmax(zero))
+        cause = (
+            f"is ambiguous beside the {column.iloc[row]} of {place(row)}, as either could be an "
+            "abstention: write different in one way, and leave abstentions empty"
+        )
+        refuse(column, minus, cause, place)
+    return (meaning == _words.SAME).astype(np.int8) - (zero | minus)
+
+
+def item_ids(items: Iterable[Any]) -> pd.Index:
+    """`items` as a flat index without repeats."""
+    if isinstance(items, str) or not isinstance(items, Iterable):
+        raise ValueError(f"items must be a sequence of ids, not {items!r}")
+    ids = pd.Index(items, tupleize_cols=False).to_flat_index()
     if ids.has_duplicates:
         raise ValueError(f"items lists {ids[ids.duplicated()].tolist()[0]!r} more than once")
+    return ids
+
+
+def _check_columns(columns: list[Any]) -> None:
+    for column in ("i", "j", "annotator", "vote"):
+        if columns.count(column) > 1:
+            raise ValueError(f"the table has more than one column {column!r}")
+        if column not in columns and column != "annotator":
+            raise ValueError(f"the table has no column {column!r}: it needs i, j, annotator, vote")
+
+
+def _index_items(frame: pd.DataFrame, items: Any, place: Place) -> tuple[pd.Index, Array, Array]:
+    ends = {column: pd.factorize(frame[column]) for column in ("i", "j")}
+    if items is None:
+        found = [pd.Series(np.asarray(values)) for _, values in ends.values()]
+        items = pd.factorize(pd.concat(found).to_numpy(), sort=True)[1]
+    ids = item_ids(items)
     if ids.empty:
         raise ValueError("the table has no votes and no items")
-    i, j = ids.get_indexer(frame["i"]), ids.get_indexer(frame["j"])
-    _refuse(frame, i < 0, "i", "is not among the items")
-    _refuse(frame, j < 0, "j", "is not among the items")
+    i, j = (ids.get_indexer(values).astype(np.int32)[codes] for codes, values in ends.values())
+    refuse(frame["i"], i < 0, "is not among the items", place)
+    refuse(frame["j"], j < 0, "is not among the items", place)
     return ids, np.minimum(i, j), np.maximum(i, j)
 
 
-def _read_votes(frame: pd.DataFrame) -> Array:
-    """+1 for same, −1 for different, 0 for an abstention."""
-    value = pd.to_numeric(frame["vote"], errors="coerce").to_numpy(dtype=float, na_value=np.nan)
-    cast = frame["vote"].notna().to_numpy()
-    _refuse(frame, cast & ~np.isin(value, (1, 0, -1)), "vote", "is neither 1 nor 0")
-    if (value == 0).any():
-        _refuse(frame, value == -1, "vote", "is ambiguous beside 0: which one means different?")
-    return np.where(value == 1, 1, -1) * cast
-
-
-def _one_vote_each(i: Array, j: Array, who: Array, sign: Array) -> tuple[Array, ...]:
+def _one_vote_each(i: Array, j: Array, who: Array, sign: Array, hint: str) -> tuple[Array, ...]:
     """Sort, drop self-pairs, and let an annotator's repeats on a pair vote among themselves."""
     loops = np.count_nonzero((i == j) & (sign != 0))
     rows = np.flatnonzero((i != j) & (sign != 0))
-    rows = rows[np.lexsort((who[rows], j[rows], i[rows]))]
+    rows = rows[listing_order(i[rows], j[rows], who[rows])]
     keys = np.stack([i[rows], j[rows], who[rows]])
-    first = np.flatnonzero(np.diff(keys, prepend=-1).any(axis=0))
-    net = np.add.reduceat(sign[rows], first)
-    if loops or len(first) < len(rows):
-        warnings.warn(
-            f"dropped {loops} votes of an item with itself, and merged {len(rows) - len(first)} "
-            "repeated votes by majority (a tie is an abstention)",
-            stacklevel=4,
+    first = np.flatnonzero(np.diff(keys, prepend=np.int32(-1)).any(axis=0))
+    net = np.add.reduceat(sign[rows], first, dtype=np.int32)
+    said = []
+    if loops:
+        said.append(f"dropped {counted(loops, 'vote')} of an item with itself")
+    if len(first) < len(rows):
+        said.append(
+            f"merged {counted(len(rows) - len(first), 'repeated vote')} of an annotator on a pair "
+            f"by majority, with {counted(np.count_nonzero(net == 0), 'tie')} left to abstain{hint}"
         )
+    if said:
+        warnings.warn(", and ".join(said), stacklevel=4)
     return *keys[:, first[net != 0]], net[net != 0] > 0
+
+
+def counted(count: Any, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * int(count != 1)}"
 
 
 def _silence(

@@ -6,6 +6,8 @@ import numpy as np
 
 from .._base.checks import Array
 
+MAX_VOTES = 50_000_000  # in one file, or of one annotator built from data
+
 
 class Listing(NamedTuple):
     """Listed votes, sorted by i, then j, then annotator.
@@ -27,3 +29,12 @@ def row_starts(rows: Array, n: int) -> Array:
 def rows_of(start: Array) -> Array:
     """The row of each entry."""
     return np.repeat(np.arange(len(start) - 1, dtype=np.int32), np.diff(start))
+
+
+def listing_order(i: Array, j: Array, who: Array) -> Array:
+    """The order that sorts entries by i, then j, then annotator."""
+    rows, columns, annotators = (int(key.max(initial=0)) + 1 for key in (i, j, who))
+    pair = i.astype(np.int64) * columns + j
+    if rows * columns * annotators < 2**63:  # one key sorts several times as fast as two
+        return np.argsort(pair * annotators + who)
+    return np.lexsort((who, pair))

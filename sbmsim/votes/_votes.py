@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 class Votes:
     """What K annotators said about pairs of n items. It never holds the truth.
 
-    Make one with `Model.sample` or `Votes.from_frame`. Only listed votes take memory, and
-    `len(votes)` counts them.
+    Make one with `Model.sample`, `read_votes`, `Votes.from_frame` or `sbmsim.annotate`. Only
+    listed votes take memory, and `len(votes)` counts them.
     """
 
     def __init__(
@@ -51,8 +51,9 @@ class Votes:
     def from_frame(
         cls, df: pd.DataFrame, items: Iterable[Any] | None = None, unlisted: Unlisted = None
     ) -> Votes:
-        """Read a table with columns i, j, annotator, vote (1 for same, 0 for different).
+        """Read a table with columns i, j, annotator, vote.
 
+        A vote is 1/0, +1/−1, true/false, yes/no or same/different; a missing one abstains.
         `items` fixes the order, and may add items with no votes; by default the ids are sorted.
         `unlisted` is "abstain" or "no", for all annotators or as a dict by name. By default an
         annotator with only 1-votes means "no", unless it has so few that it could be a member of

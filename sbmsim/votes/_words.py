@@ -1,0 +1,36 @@
+"""The ways of writing a vote."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._base.checks import Array
+
+SPELLINGS = "1/0, +1/-1, true/false, yes/no or same/different"
+
+SAME, DIFFERENT, MINUS_ONE, ABSTAINS, UNKNOWN = range(5)
+
+_WORDS = {
+    "": ABSTAINS,
+    **dict.fromkeys(("true", "yes", "same"), SAME),
+    **dict.fromkeys(("false", "no", "different"), DIFFERENT),
+}
+_NUMBERS = {1.0: SAME, 0.0: DIFFERENT, -1.0: MINUS_ONE}
+
+
+def meanings(column: pd.Series) -> Array:
+    """Which of the five meanings above each value has. A missing value abstains."""
+    codes, values = pd.factorize(column)
+    return np.array([*map(_meaning, values), ABSTAINS], dtype=np.int8)[codes]
+
+
+def _meaning(value: Any) -> int:
+    if isinstance(value, str):
+        value = value.strip().casefold().replace(",", ".").replace("−", "-")
+        if value in _WORDS:
+            return _WORDS[value]
+    try:
+        return _NUMBERS.get(float(value), UNKNOWN)
+    except (TypeError, ValueError):
+        return UNKNOWN
