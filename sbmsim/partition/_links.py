@@ -6,6 +6,7 @@ import numpy as np
 
 from .._base.checks import Array
 from .._base.jit import kernel
+from .._base.lanes import prefetch
 from .._base.memory import large
 
 
@@ -31,12 +32,23 @@ def both_ends(start: Array, other: Array, values: Array) -> Links:
     ends, weight = large(2 * len(other), np.int32), large(2 * len(other), values.dtype)
     for i in range(n):
         for e in range(start[i], start[i + 1]):
+            if e + 16 < len(other):
+                prefetch(ends, place[other[e + 16]])
+                prefetch(weight, place[other[e + 16]])
             j = other[e]
             ends[place[i]], ends[place[j]] = j, i
             weight[place[i]] = weight[place[j]] = values[e]
             place[i] += 1
             place[j] += 1
     return Links(rows, ends, weight)
+
+
+@kernel
+def fetch(other: Array, weight: Array, first: int) -> None:
+    """Ask early for the pairs of an item that is visited out of order."""
+    for ahead in range(0, 24, 8):
+        prefetch(other, first + ahead)
+        prefetch(weight, first + ahead)
 
 
 @kernel
@@ -59,25 +71,31 @@ def renumber(labels: Array) -> int:
 def contract(links: Links, mass: Array, labels: Array, count: int) -> tuple[Links, Array]:
     """The links between `count` classes, with their weights summed, and the classes' masses."""
     start, other, weight = links
-    head, following = np.zeros(count, np.int32), np.empty(len(labels), np.int32)  # items, from 1
-    total = np.zeros(count)
-    for i in range(len(labels)):
-        following[i], head[labels[i]] = head[labels[i]], i + 1
+    n, total, end = len(labels), np.zeros(count), np.zeros(count + 1, np.int64)
+    for i in range(n):
+        end[labels[i] + 1] += 1
         total[labels[i]] += mass[i]
+    for c in range(count):
+        end[c + 1] += end[c]
+    members = np.empty(n, np.int32)  # class by class; filling it leaves end[c] where c's end
+    for i in range(n):
+        members[end[labels[i]]] = i
+        end[labels[i]] += 1
     room = min(len(other), count * count)
     rows, ends, sums = np.zeros(count + 1, np.int64), large(room, np.int32), large(room, np.float64)
     slot, used = np.zeros(count, np.int64), 0  # one past the entry that a class last had
     for c in range(count):
-        member = head[c]
-        while member:
-            for e in range(start[member - 1], start[member]):
-                d = labels[other[e]]
+        for m in range(end[c - 1] if c else 0, end[c]):
+            if m + 8 < n:
+                prefetch(start, members[m + 8])
+                fetch(other, weight, start[members[m + 4]])
+            for e in range(np.uint64(start[members[m]]), np.uint64(start[members[m] + 1])):
+                d = np.uint32(labels[np.uint32(other[e])])
                 if d == c:
                     continue
                 if slot[d] <= rows[c]:
                     ends[used], sums[used], slot[d] = d, 0.0, used + 1
                     used += 1
                 sums[slot[d] - 1] += weight[e]
-            member = following[member - 1]
         rows[c + 1] = used
     return Links(rows, ends[:used], sums[:used]), total
