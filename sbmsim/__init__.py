@@ -5,7 +5,17 @@ from ._base.version import __version__
 from .batch import DeviceError, simulate
 from .metrics import ari, misclustering, nmi, overlap, pairwise_f1
 from .mixing import Scores, mix
-from .partition import ConvergenceWarning, adjacency_spectral, belief_propagation, spectral
+from .partition import (
+    ConvergenceWarning,
+    adjacency_spectral,
+    belief_propagation,
+    components,
+    correlation_clustering,
+    disagreement,
+    disagreement_bound,
+    spectral,
+    spectral_operations,
+)
 from .planted import Annotator, Model, dirichlet_sizes, graph_model, zipf_sizes
 from .reliability import Estimate, Witness, estimate, witness
 from .sweep import Study
@@ -25,7 +35,11 @@ __all__ = [
     "adjacency_spectral",
     "ari",
     "belief_propagation",
+    "components",
+    "correlation_clustering",
     "dirichlet_sizes",
+    "disagreement",
+    "disagreement_bound",
     "estimate",
     "graph_model",
     "misclustering",
@@ -37,6 +51,7 @@ __all__ = [
     "read_votes",
     "simulate",
     "spectral",
+    "spectral_operations",
     "sweep",
     "theory",
     "witness",

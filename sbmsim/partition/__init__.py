@@ -1,8 +1,21 @@
-"""Partitioners. Each returns an integer label for every item, and −1 for one with no votes."""
+"""Partitioners. Each returns an integer label for every item, and −1 for one that it rejects."""
 
 from ._adjacency import adjacency_spectral
 from ._bp import belief_propagation
 from ._convergence import ConvergenceWarning
-from ._spectral import spectral
+from ._correlation import components, correlation_clustering
+from ._objective import disagreement
+from ._program import disagreement_bound
+from ._spectral import spectral, spectral_operations
 
-__all__ = ["ConvergenceWarning", "adjacency_spectral", "belief_propagation", "spectral"]
+__all__ = [
+    "ConvergenceWarning",
+    "adjacency_spectral",
+    "belief_propagation",
+    "components",
+    "correlation_clustering",
+    "disagreement",
+    "disagreement_bound",
+    "spectral",
+    "spectral_operations",
+]

@@ -127,7 +127,7 @@ def _rank(values: Array, c: int) -> int:
 
 
 @kernel
-def _odds(score: float, r: int) -> float:
+def pair_odds(score: float, r: int) -> float:
     """e^L, from the best score (e^L − 1)/(e^L + r − 1)."""
     return min(max((1 + (r - 1) * score) / max(1 - score, 1e-300), 1 / MAX_ODDS), MAX_ODDS)
 
@@ -135,7 +135,7 @@ def _odds(score: float, r: int) -> float:
 @kernel
 def idle_odds(constant: float, r: int) -> float:
     """e^L₀, kept moderate so that the pull through the classes' sizes stays stable."""
-    return min(max(_odds(constant, r), 0.5), 2.0)
+    return min(max(pair_odds(constant, r), 0.5), 2.0)
 
 
 @kernel
@@ -163,7 +163,7 @@ def _neighbourhoods(pairs: Pairs, r: int) -> tuple[Array, Array, Array, float]:
             here, there = place[i], place[j]
             place[i], place[j] = here + 1, there + 1
             reverse[here], reverse[there] = there, here
-            rise[here] = rise[there] = _odds(score, r) / idle - 1
+            rise[here] = rise[there] = pair_odds(score, r) / idle - 1
     return start, reverse, rise, math.log(idle)
 
 

@@ -20,6 +20,7 @@ from .._base.jit import kernel, outer_kernel
 from .._base.lanes import LANES, lane, load, prefetch, spread, store, widen
 from .._base.memory import AHEAD, large, prefetch_until
 from .._base.random import uniform
+from ._tally import tally
 
 _ROW = 2 * LANES
 PASSES = 200
@@ -47,20 +48,18 @@ def top_eigenpairs(operator: Operator, wanted: int, state: Array) -> tuple[Array
     panels = wanted // LANES + 1  # at least one spare vector, to measure the gap
     width = panels * LANES
     if n <= 4 * width:
+        tally(state, n**3)
         return _dense_eigenpairs(operator, wanted)
-    block = large(panels * n * _ROW, np.float32).reshape(panels, n * _ROW)
-    for panel in range(panels):
-        for i in range(n):
-            for k in range(LANES):
-                block[panel, i * _ROW + k] = (uniform(state) - 0.5) * math.sqrt(12 / n)
-
+    block = random_block(n, panels, state)
     spacing = n ** (-2 / 3)  # of the eigenvalues at the bulk's edge
     low, high = -1 - spacing, 1 - 2 * spacing
     degree, growth = int(8 * n ** (1 / 3)), FIRST_GROWTH
     converged = False
     for _ in range(PASSES):
-        slot = _filter(operator, block, low, high, degree, growth)
-        values, squares = _rayleigh_ritz(operator, block, slot)
+        steps = chebyshev(operator, block, low, high, degree, growth)
+        values, squares = rayleigh_ritz(operator, block, steps % 2)
+        # The products, and Rayleigh–Ritz's inner products and rotations.
+        tally(state, width * ((steps + 1) * 2 * (len(operator.other) + n) + 3 * width * n))
         weakest, spare, residual = values[wanted - 1], values[wanted], 0.0
         for k in range(wanted):
             residual = max(residual, math.sqrt(squares[k]))
@@ -79,11 +78,28 @@ def top_eigenpairs(operator: Operator, wanted: int, state: Array) -> tuple[Array
         rate = math.acosh(max((2 * weakest - high - low) / (high - low), 1 + spacing))
         degree, growth = 2 + int(math.log(3 * max(residual / target, 1)) / rate), GROWTH
 
-    vectors = np.empty((wanted, n), np.float32)
-    for k in range(wanted):
+    return values[:wanted], block_vectors(block, wanted), converged
+
+
+@kernel
+def random_block(n: int, panels: int, state: Array) -> Array:
+    """Vectors of about unit length, in slot 0."""
+    block = large(panels * n * _ROW, np.float32).reshape(panels, n * _ROW)
+    for panel in range(panels):
         for i in range(n):
+            for k in range(LANES):
+                block[panel, i * _ROW + k] = (uniform(state) - 0.5) * math.sqrt(12 / n)
+    return block
+
+
+@kernel
+def block_vectors(block: Array, wanted: int) -> Array:
+    """The first vectors of slot 0, as rows."""
+    vectors = np.empty((wanted, block.shape[1] // _ROW), np.float32)
+    for k in range(wanted):
+        for i in range(vectors.shape[1]):
             vectors[k, i] = block[k // LANES, i * _ROW + k % LANES]
-    return values[:wanted], vectors, converged
+    return vectors
 
 
 @kernel
@@ -132,13 +148,13 @@ def _prepare(u: Array, panel: Array, slot: int, along: Array) -> None:
 
 
 @kernel
-def _filter(
+def chebyshev(
     operator: Operator, block: Array, low: float, high: float, degree: int, growth: float
 ) -> int:
-    """Apply the Chebyshev polynomial of [low, high] to slot 0, and return the result's slot.
+    """Apply the Chebyshev polynomial of [low, high] to slot 0, and return the steps taken.
 
-    It stops early once a vector has grown by `growth`: further on, single precision would lose
-    the weaker directions.
+    Their parity is the result's slot. It stops early once a vector has grown by `growth`: further
+    on, single precision would lose the weaker directions.
     """
     centre, radius = (high + low) / 2, (high - low) / 2
     along = np.empty((len(block), LANES), np.float32)
@@ -151,12 +167,12 @@ def _filter(
             largest = max(largest, multiply(operator, block[panel], slot, along[panel], terms))
         slot = 1 - slot
         if largest > growth**2:
-            break
-    return slot
+            return step + 1
+    return degree
 
 
 @kernel
-def _rayleigh_ritz(operator: Operator, block: Array, slot: int) -> tuple[Array, Array]:
+def rayleigh_ritz(operator: Operator, block: Array, slot: int) -> tuple[Array, Array]:
     """Leave the block's Ritz vectors in slot 0. Returns their values, and squared residuals."""
     panels, n = len(block), len(operator.u)
     width, here, there = panels * LANES, slot * LANES, (1 - slot) * LANES

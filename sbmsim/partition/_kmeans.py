@@ -8,6 +8,7 @@ from numba import int64
 from .._base.checks import Array
 from .._base.jit import kernel, outer_kernel
 from .._base.random import below, uniform
+from ._tally import tally
 
 STARTS = 3
 SAMPLE = 500  # points for each class, on which the starts compete
@@ -33,10 +34,10 @@ def cluster(embedding: Array, voted: Array, r: int, state: Array) -> Array:
         best, least = np.zeros((r, size), np.float32), math.inf
         for _ in range(STARTS):
             centres = _spread_centres(sample, r, state)
-            cost = _lloyd(sample, centres, found)
+            cost = _lloyd(sample, centres, found, state)
             if cost < least:
                 best, least = centres, cost
-        _lloyd(points, best, found)
+        _lloyd(points, best, found, state)
     m = 0
     for i in range(len(voted)):
         labels[i] = found[m] if voted[i] else -1
@@ -102,6 +103,7 @@ def _spread_centres(points: Array, r: int, state: Array) -> Array:
             for k in range(size):
                 centres[c, k] = points[k, pick]
             _distances(points, int64(0), centres, c, trial)
+            tally(state, count * size)
             cost = np.float32(0)
             for i in range(count):
                 trial[i] = trial[i] if trial[i] < nearest[i] else nearest[i]
@@ -115,7 +117,7 @@ def _spread_centres(points: Array, r: int, state: Array) -> Array:
 
 
 @kernel
-def _lloyd(points: Array, centres: Array, labels: Array) -> float:
+def _lloyd(points: Array, centres: Array, labels: Array, state: Array) -> float:
     """Improve `centres` in place, write the labels, and return the summed squared distance."""
     (size, count), r = points.shape, len(centres)
     chunk = min(count, _CHUNK)
@@ -124,6 +126,7 @@ def _lloyd(points: Array, centres: Array, labels: Array) -> float:
     sums = np.zeros((r, size + 1))  # the last column counts the members
     cost = 0.0
     for round_ in range(ROUNDS):
+        tally(state, count * r * size)
         cost, moved = 0.0, 0
         for first in range(0, count, chunk):
             length = min(chunk, count - first)

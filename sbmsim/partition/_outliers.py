@@ -1,0 +1,60 @@
+"""A rough spectral partition with a counted number of classes, as a start for local search.
+
+`spectral` proves that it has counted every class, by resolving an eigenvalue inside the bulk.
+That takes of order n^(1/3) steps. This takes of order log n, and may miss classes with τ < 1.2.
+"""
+
+import math
+
+import numpy as np
+
+from .._base.checks import Array
+from .._base.lanes import LANES
+from ..mixing._scores import Pairs, voted_on
+from ._bethe import bethe_operator
+from ._eigen import (
+    FIRST_GROWTH,
+    Operator,
+    block_vectors,
+    chebyshev,
+    random_block,
+    rayleigh_ritz,
+    top_eigenpairs,
+)
+from ._kmeans import cluster
+from ._spectral import bulk_edge, embed
+
+_MOST = 64  # vectors
+_SMALL = 1000  # items, up to which the eigensolver runs to convergence
+_STEPS = 7  # times log n: an outlier grows by √τ a step, and has to grow by about √n
+
+
+def spectral_start(pairs: Pairs, state: Array) -> Array | None:
+    """Labels, or None if no eigenvalue stands out of the bulk, or too many do."""
+    n, operator, wanted = len(pairs.start) - 1, bethe_operator(pairs), LANES
+    while True:
+        if n <= _SMALL:
+            values, vectors, _ = top_eigenpairs(operator, min(wanted, n), state)
+        else:
+            values, vectors = _rough_eigenpairs(operator, wanted, state)
+        found = int(np.sum(values > bulk_edge(n)))
+        if found < wanted or wanted >= _MOST:
+            break
+        wanted *= 2
+    if found in (0, _MOST):
+        return None
+    return cluster(embed(operator, values, vectors[:found]), voted_on(pairs), found + 1, state)
+
+
+def _rough_eigenpairs(operator: Operator, wanted: int, state: Array) -> tuple[Array, Array]:
+    """Ritz values never exceed the eigenvalues, so stopping early invents no class."""
+    n = len(operator.u)
+    block, low = random_block(n, wanted // LANES, state), -bulk_edge(n)
+    left = int(_STEPS * math.log(n))
+    while left:
+        steps = chebyshev(operator, block, low, 1.0, left, FIRST_GROWTH)
+        values, squares = rayleigh_ritz(operator, block, steps % 2)
+        left, low = left - steps, min(low, 1.1 * values[-1])
+        if values[-1] - 1 > 2 * math.sqrt(squares.max()):  # all are outliers, and resolved
+            break
+    return values, block_vectors(block, wanted)
