@@ -28,6 +28,23 @@ def test_compiled_trials_have_the_law_of_the_single_sample_functions(options, by
         assert stats.ttest_ind(compiled[column], called[column]).pvalue > 1e-5
 
 
+def test_local_moves_improve_on_their_spectral_start():
+    """One seed gives both methods the same samples. False alarms: below 1e-9."""
+    model = sbm.Model(1000, 4, [sbm.Annotator(0.9, 0.1, 0.016)])
+    moved, start = (sbm.simulate(model, method, 20, 0) for method in ("correlation", "spectral"))
+    assert list(moved) == list(start)
+    assert (moved.ari - start.ari).mean() > 0.04
+
+
+def test_correlation_recovers_thousands_of_small_classes():
+    """The errors expected are a few items in 40,000. False alarms: below 1e-9."""
+    model = sbm.Model(40_000, 2000, [sbm.Annotator(0.45, 2e-5)])
+    one, two = (sbm.simulate(model, "correlation", 2, 0, jobs=jobs) for jobs in (1, 2))
+    pd.testing.assert_frame_equal(one, two, check_exact=True)
+    assert one.min().ari > 0.99
+    assert one.max().misclustering < 0.01
+
+
 def test_threads_and_the_number_of_trials_change_no_trial():
     one, two = (sbm.simulate(MODEL, trials=60, rng=3, jobs=jobs) for jobs in (1, 2))
     pd.testing.assert_frame_equal(one, two, check_exact=True)

@@ -12,10 +12,12 @@ from .._base.random import Rng, streams
 from ..metrics import trial_scores
 from ..mixing._rule import Rule, score_pairs
 from ..partition._bp import SWEEPS, bp_labels, message_pairs, prior_of
+from ..partition._moves import FEW
 from ..partition._spectral import spectral_labels
 from ..planted import Model
 from ..planted._model import check_memory, plan_of
 from ..planted._sampler import Plan, draw
+from ._correlation import correlation_trials
 
 _CHUNK = 200_000  # votes and items in one compiled call, which Ctrl-C has to wait for
 
@@ -29,7 +31,10 @@ def run_trials(
     if method == "bp":
         spill = message_pairs(model.n, int(plan.votes), 1.0) / max(plan.votes, 1)
         bytes_a_vote += spill * (32 + 8 * model.r)
-    size = check_memory(model, bytes_a_vote, 80 + 16 * model.r)
+    many = method == "correlation" and model.r > FEW
+    if method == "correlation":
+        bytes_a_vote += 100 if many else 32
+    size = check_memory(model, bytes_a_vote, 160 if many else 80 + 16 * model.r)
     states, out = streams(rng, trials), np.empty((trials, 4))
     chunk = max(int(_CHUNK / work), 1)
 
@@ -37,6 +42,8 @@ def run_trials(
         part = slice(first, first + chunk)
         if method == "bp":
             _bp_trials(plan, rule, prior, SWEEPS, states[part], out[part])
+        elif method == "correlation":
+            correlation_trials(plan, rule, states[part], out[part])
         else:
             _spectral_trials(plan, rule, states[part], out[part])
 

@@ -37,7 +37,9 @@ def simulate(
 ) -> pd.DataFrame:
     """Sample, partition and score `trials` times. A row a trial: overlap, misclustering, ari.
 
-    method: "spectral", "bp", or a function fn(votes, r, rng) that returns labels.
+    method: "spectral", "bp", "correlation", or a function fn(votes, r, rng) that returns labels.
+        "correlation" makes local moves on the model's log-likelihood ratios: from a spectral start
+        for up to 32 classes, and for more, on the CPU only, by multilevel search from singletons.
     device: "cpu", or "gpu" for CuPy. A seed repeats on each, but the two draw different samples.
     weights, calibration: the scores that "spectral" partitions, chosen as in `theory.ks_ratio`.
         By default they are the best ones.
@@ -56,7 +58,7 @@ def simulate(
             raise ValueError('a method given as a function runs only with device="cpu"')
         rows = _call(method, model, trials, rng)
     else:
-        one_of("method", method, ("spectral", "bp"))
+        one_of("method", method, ("spectral", "bp", "correlation"))
         rule = _rule(model, weights, calibration)
         jobs = None if jobs is None else whole("jobs", jobs)
         if device == "gpu":

@@ -24,6 +24,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sbmsim.ConvergenceWarning")
 
 A = sbm.Annotator
 CROWD = [A(0.9, 0.1, 0.004), A(0.7, 0.3, 0.012), A(0.55, 0.45, 0.02), A(0.3, 0.7, 0.012)]
+METHODS = ["spectral", "bp", "correlation"]
 MODELS = {
     "graph": sbm.graph_model(200, 4, 16, 2),
     "near threshold": sbm.graph_model(1000, 2, 4, 1.3),
@@ -84,6 +85,12 @@ def test_trials_have_the_law_of_the_numba_path(device, name, method):
     assert_same_law(MODELS[name], method)
 
 
+@pytest.mark.parametrize("name", ["graph", "crowd", "disassortative", "dense", "correlated"])
+def test_batched_moves_have_the_law_of_moves_made_in_turn(device, name):
+    """False alarms: 3e-5 a case. The spectral start alone is lower in each of these."""
+    assert_same_law(MODELS[name], "correlation")
+
+
 @pytest.mark.parametrize(
     ("weights", "calibration"), [([3e9, 1e9, 0, -2e9], "center"), (None, "llr"), (None, "identity")]
 )
@@ -116,7 +123,7 @@ def test_the_samplers_scores_have_the_law_of_the_numba_path(device, name):
     assert stats.chi2.sf(statistic, len(table)) > 1e-6
 
 
-@pytest.mark.parametrize("method", ["spectral", "bp"])
+@pytest.mark.parametrize("method", METHODS)
 def test_edge_cases(device, method):
     assert sbm.simulate(sbm.Model(6, 2, [A(1, 0)]), method, 3, 0, "gpu").ari.tolist() == [1] * 3
     assert sbm.simulate(sbm.Model(30, 2, [A(0, 0)]), method, 3, 0, "gpu").overlap.abs().max() < 1e-9
@@ -133,7 +140,7 @@ def test_one_large_graph(device, method):
     assert sbm.simulate(model, method, 1, 0, "gpu").overlap[0] == pytest.approx(expected, abs=0.03)
 
 
-@pytest.mark.parametrize("method", ["spectral", "bp"])
+@pytest.mark.parametrize("method", METHODS)
 def test_a_seed_repeats_and_batches_follow_the_memory(device, method, monkeypatch):
     whole, again = (sbm.simulate(MODELS["crowd"], method, 12, 5, "gpu") for _ in range(2))
     pd.testing.assert_frame_equal(whole, again, check_exact=True)
@@ -142,6 +149,11 @@ def test_a_seed_repeats_and_batches_follow_the_memory(device, method, monkeypatc
     pd.testing.assert_frame_equal(whole, in_parts, check_exact=False, atol=0.03)
     with pytest.raises(MemoryError, match="one trial would need"):
         sbm.simulate(sbm.graph_model(10**6, 2, 3, 2), method, 1, 0, "gpu")
+
+
+def test_correlation_with_many_classes_is_left_to_the_cpu(device):
+    with pytest.raises(ValueError, match="at most 32 classes on a GPU, not 33"):
+        sbm.simulate(sbm.Model(330, 33, [A(0.9, 0.01)]), "correlation", 1, 0, "gpu")
 
 
 @pytest.mark.parametrize("name", ["fake", "gpu"])
@@ -166,12 +178,13 @@ def test_the_cuda_kernels_match_their_twins(name, folder):
 def test_the_path_keeps_to_a_devices_rules(folder, monkeypatch):
     """Host and device arrays never meet, and only the counts come back."""
     strict = fake(folder)
-    for name in ("graph", "subsampled k-means", "dense", "correlated", "unequal"):
+    names = "graph", "subsampled k-means", "dense", "correlated", "unequal"
+    for name, method in [*((name, "bp") for name in names), ("graph", "correlation")]:
         frames, r = [], MODELS[name].r
         strict.xp.downloaded = 0
         for device in (strict, backend.NumPy()):
             monkeypatch.setattr(backend, "gpu", lambda device=device: device)
-            frames.append(sbm.simulate(MODELS[name], "bp", 6, 0, "gpu"))
+            frames.append(sbm.simulate(MODELS[name], method, 6, 0, "gpu"))
         pd.testing.assert_frame_equal(*frames, check_exact=False, atol=0.03)
         assert strict.xp.downloaded == 6 * (r * (r + 1) + 1)
     cupy = pytest.importorskip("cupy")

@@ -23,9 +23,7 @@ def propagate(
     prior = xp.asarray(host_prior)
     complete = len(graph.row) == trials * n * (n - 1)
     idle = 1.0 if complete else idle_odds(graph.constant, r)
-    score = graph.excess.astype(xp.float64) + graph.constant
-    odds = xp.clip((1 + (r - 1) * score) / xp.maximum(1 - score, 1e-300), 1 / MAX_ODDS, MAX_ODDS)
-    odds = (odds / idle).astype(xp.float32)[:, None]
+    odds = (listed_odds(xp, graph, r) / idle).astype(xp.float32)[:, None]
 
     member = labels[:, :, None] == xp.arange(r)
     rank = xp.argsort(xp.argsort(-member.sum(axis=1), axis=1), axis=1)
@@ -59,6 +57,12 @@ def propagate(
             live, beliefs, cavity, odds = live[~done], beliefs[~done], cavity[kept], odds[kept]
     labels = xp.where(settled[:, None], labels, summed.argmax(axis=2))
     return xp.where(voted, labels, -1), settled
+
+
+def listed_odds(xp: Any, graph: Graph, r: int) -> Any:
+    """e^L for each entry, from the best scores."""
+    score = graph.excess.astype(xp.float64) + graph.constant
+    return xp.clip((1 + (r - 1) * score) / xp.maximum(1 - score, 1e-300), 1 / MAX_ODDS, MAX_ODDS)
 
 
 def _beliefs(xp: Any, logs: Any, old: Any, field: float) -> Any:

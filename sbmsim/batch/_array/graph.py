@@ -18,6 +18,7 @@ from .backend import Backend
 # Each use of random numbers has its own stretch of a trial's stream, this many draws long.
 STRETCH = 2**40
 EIGEN_DRAWS, KMEANS_DRAWS, _GAP_DRAWS, _VOTE_DRAWS = (k * STRETCH for k in (0, 1, 2, 4))
+MOVE_DRAWS = -(2**20) * STRETCH  # behind the start, as the votes' stretches have no fixed end
 
 
 class Graph(NamedTuple):

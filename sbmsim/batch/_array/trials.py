@@ -9,6 +9,7 @@ from ..._base.random import Rng, streams
 from ...metrics import count_scores
 from ...mixing._rule import Rule
 from ...partition._bp import SWEEPS, message_pairs, prior_of
+from ...partition._moves import FEW
 from ...partition._spectral import FLOOR
 from ...planted import Model
 from ...planted._model import plan_of
@@ -18,12 +19,18 @@ from .bp import propagate
 from .eigen import top_eigenpairs
 from .graph import sample
 from .kmeans import cluster
+from .moves import move
 
 
 def run_trials(
     device: Backend, model: Model, method: str, rule: Rule, trials: int, rng: Rng
 ) -> Array:
     """A row for each trial: overlap, misclustering, ARI, and 1 if the iteration converged."""
+    if method == "correlation" and model.r > FEW:
+        raise ValueError(
+            f'method="correlation" takes at most {FEW} classes on a GPU, not {model.r:,}: '
+            'use device="cpu"'
+        )
     size, memory = trial_bytes(model, method, rule), device.memory()
     if size > memory:
         raise MemoryError(
@@ -64,6 +71,9 @@ def _run(device: Backend, model: Model, method: str, rule: Rule, keys: Any) -> t
     labels = cluster(device, embedding, graph.voted, r, keys)
     if method == "bp":
         labels, converged = propagate(device, graph, labels, prior_of(model), SWEEPS)
+    elif method == "correlation":
+        labels, settled = move(device, graph, labels, r, keys)
+        converged = converged & settled
     truth = xp.asarray(np.repeat(np.arange(r), plan.sizes))
     cell = (xp.arange(len(keys))[:, None] * r + truth) * (r + 1) + labels + 1
     counts = xp.bincount(cell.ravel(), minlength=len(keys) * r * (r + 1))
