@@ -71,7 +71,8 @@ def figure(data: Data, fig: Figure) -> None:
         look = {"norm": "symlog", "vmin": 0, "vmax": 300, "cmap": "viridis_r", "rasterized": True}
         mesh = sbm.plot.heat(ax, surface(counts, K), "a", "b", "drop", **look)
         for (twin, gaps), marker in zip(GAPS.items(), "oX", strict=True):
-            ax.scatter(*gaps[:2], 70, "none", marker, edgecolors="#D55E00", label=f"{twin} model")
+            look = {"marker": marker, "edgecolors": "#D55E00"}
+            ax.scatter(*gaps[:2], 70, "none", label=f"{twin} model", **look)
         ax.set(title=title, xlabel="first annotator's p − q", ylabel="second annotator's p − q")
         ax.legend(frameon=True, framealpha=1)
     fig.colorbar(mesh, ax=peak, label="log-likelihood below its maximum")

@@ -90,9 +90,11 @@ def test_a_broken_partitioner_changes_the_verdict(name, monkeypatch):
 
 @pytest.mark.parametrize("name", IDENTIFIABILITY)
 def test_a_broken_estimator_changes_the_verdict(name, monkeypatch):
+    noise = np.random.default_rng(0)  # results without spread would leave a check undecided
+
     def guess(votes, r=None, method="auto", prior=None):
         names = (votes[0] if isinstance(votes, list) else votes).annotators
-        rows = pd.DataFrame({"p": 0.8, "q": 0.2, "weight": 1.0}, list(names))
+        rows = pd.DataFrame({"p": noise.normal(0.8, 0.01), "q": 0.2, "weight": 1.0}, list(names))
         return SimpleNamespace(annotators=rows, weights=rows, identifiable=True)
 
     monkeypatch.setattr(sbm, "estimate", guess)
