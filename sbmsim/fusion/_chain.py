@@ -1,0 +1,101 @@
+"""From a starting partition to the posterior: stochastic EM, then averages over Gibbs samples."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from .._base.checks import Array
+from ..partition._links import Links, renumber
+from ..partition._moves import multilevel
+from ._count import exactly
+from ._gibbs import joining_weights, sweep_few, sweep_many
+from ._posterior import Fit, Posterior, Tally
+
+FEW = 32  # classes, up to which their number is held and every item considers them all
+_BETWEEN = 3  # sweeps between two steps of the parameters
+
+
+class Summary(NamedTuple):
+    labels: Array
+    confidence: Array
+    together: Array  # for each listed pair, the chance that it is within a class
+    room: float  # as in `Tally`
+    share: float  # of all pairs, within classes
+    fit: Fit
+
+
+class Chain:
+    def __init__(
+        self, posterior: Posterior, labels: Array, wanted: int | None, state: Array
+    ) -> None:
+        self.posterior, self.labels, self.state = posterior, labels.astype(np.int32), state
+        self.r, self.wanted = renumber(self.labels), wanted
+        self.fit = posterior.fit(posterior.tally(self.labels))
+        self.beliefs = np.zeros((len(labels), self.r if self.r <= FEW else 0))
+        self._prepare()
+
+    def _prepare(self) -> None:
+        self._links: Links = self.posterior.links(self.fit)
+        self._joining = joining_weights(self.labels) if self.r > FEW else np.empty(0)
+
+    def sweep(self) -> None:
+        given = self._links, self.posterior.ballots.mass, self.fit.unlisted, self.labels
+        if self.r <= FEW:
+            sweep_few(*given, self.beliefs, self.state)
+        else:
+            sweep_many(*given, self._joining, self.wanted or 0, self.state)
+
+    def learn(self, rounds: int) -> None:
+        """Alternate between drawing partitions and fitting the parameters to them."""
+        for _ in range(rounds):
+            tallies = []
+            for _ in range(_BETWEEN):
+                self.sweep()
+                tallies.append(self.posterior.tally(self.labels))
+            mean = Tally(*(np.mean(part, axis=0) for part in zip(*tallies, strict=True)))
+            self.fit = self.posterior.fit(mean, self.fit.weights)
+            self._prepare()
+
+    def summarise(self, sweeps: int) -> Summary:
+        """The partition that the samples agree on, and how often each item is placed as in it."""
+        b, n = self.posterior.ballots, len(self.labels)
+        together, room, share, samples = np.zeros(len(b.i)), 0.0, 0.0, []
+        self.beliefs[:] = 0
+        for _ in range(sweeps):
+            self.sweep()
+            if self.r <= FEW:
+                self._keep_names()
+            else:
+                samples.append(self.labels.copy())
+            together += self.labels[b.i] == self.labels[b.j]
+            totals, sizes = np.bincount(self.labels, b.mass), np.bincount(self.labels)
+            room += (totals @ totals - b.mass @ b.mass) / 2 / sweeps
+            share += sizes @ (sizes - 1) / (n * (n - 1)) / sweeps
+        together /= sweeps
+        if self.r <= FEW:
+            labels, confidence = self.beliefs.argmax(axis=1), self.beliefs.max(axis=1) / sweeps
+        else:
+            labels = self._agree(together)
+            confidence = np.mean([_matched(labels, sample) for sample in samples], axis=0)
+        return Summary(labels, confidence, together, room, share, self.fit)
+
+    def _keep_names(self) -> None:
+        """Small classes can swap names as the chain runs. Swap them back."""
+        r, cell = self.r, self.labels * self.r + self.beliefs.argmax(axis=1)
+        table = np.bincount(cell, minlength=r * r).reshape(r, r)
+        self.labels = linear_sum_assignment(-table)[1].astype(np.int32)[self.labels]
+
+    def _agree(self, together: Array) -> Array:
+        """Cluster the listed pairs that are within a class more often than not."""
+        ones = np.ones(len(self.labels))
+        given = self.posterior.ballots.weighted(together - 0.5), ones, -1e-3 / len(ones)
+        labels = multilevel(*given, self.labels, self.state)
+        return exactly(self.wanted, *given, labels, self.state) if self.wanted else labels
+
+
+def _matched(labels: Array, sample: Array) -> Array:
+    """Whether an item's classes in the two partitions share over half of their union."""
+    cells = labels.astype(np.int64) * len(labels) + sample
+    _, cell, both = np.unique(cells, return_inverse=True, return_counts=True)
+    return 3 * both[cell] > np.bincount(labels)[labels] + np.bincount(sample)[sample]

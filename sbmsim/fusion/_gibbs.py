@@ -1,0 +1,131 @@
+"""Gibbs sampling of partitions, one item at a time."""
+
+import math
+
+import numpy as np
+
+from .._base.checks import Array
+from .._base.jit import kernel
+from .._base.random import uniform
+from ..partition._links import Links
+
+_NEGLIGIBLE = -20.0  # log-odds against the best class, past which a class is not drawn
+_BLUR = 0.3  # the width, in log size, over which a size that only one class has is smoothed
+
+
+@kernel
+def sweep_few(
+    links: Links, mass: Array, unlisted: float, labels: Array, beliefs: Array, state: Array
+) -> None:
+    """Redraw each item among the r classes, and add its chances to beliefs[item, class].
+
+    The classes' shares have a uniform prior, and no class is left empty.
+    """
+    (start, other, weight), (n, r) = links, beliefs.shape
+    total, size, chance = np.zeros(r), np.zeros(r), np.empty(r)
+    for i in range(n):
+        total[labels[i]] += mass[i]
+        size[labels[i]] += 1
+    for i in range(n):
+        new = labels[i]
+        if size[new] == 1:
+            beliefs[i, new] += 1
+            continue
+        total[new] -= mass[i]
+        size[new] -= 1
+        for c in range(r):
+            chance[c] = unlisted * mass[i] * total[c]
+        for e in range(np.uint64(start[i]), np.uint64(start[i + 1])):
+            chance[np.uint32(labels[np.uint32(other[e])])] += weight[e]
+        top, whole = -math.inf, 0.0
+        for c in range(r):
+            top = max(top, chance[c])
+        for c in range(r):
+            gap = chance[c] - top
+            chance[c] = (size[c] + 1) * math.exp(gap) if gap > _NEGLIGIBLE else 0.0
+            whole += chance[c]
+        left, new = uniform(state) * whole, 0
+        for c in range(r):
+            beliefs[i, c] += chance[c] / whole
+            left -= chance[c]
+            new += left > 0
+        new = min(new, r - 1)
+        labels[i] = new
+        total[new] += mass[i]
+        size[new] += 1
+
+
+@kernel
+def sweep_many(
+    links: Links,
+    mass: Array,
+    unlisted: float,
+    labels: Array,
+    joining: Array,
+    wanted: int,
+    state: Array,
+) -> None:
+    """Redraw each item among its neighbours' classes and one of its own.
+
+    joining[s] is the log prior weight of joining s others. If `wanted` is not 0, the number of
+    classes is held close to it.
+    """
+    (start, other, weight), n = links, len(labels)
+    total, size = np.zeros(n), np.zeros(n, np.int32)
+    for i in range(n):
+        total[labels[i]] += mass[i]
+        size[labels[i]] += 1
+    free, spare = np.empty(n + 1, np.int32), 0
+    for c in range(n):
+        free[spare] = c
+        spare += size[c] == 0
+    pull, seen = np.zeros(n), np.zeros(n, np.bool_)
+    near, chance = np.empty(n + 1, np.int32), np.empty(n + 1)
+    for i in range(n):
+        old = labels[i]
+        total[old] -= mass[i]
+        size[old] -= 1
+        if not size[old]:
+            free[spare] = old
+            spare += 1
+        near[0], count = free[spare - 1], 1
+        for e in range(np.uint64(start[i]), np.uint64(start[i + 1])):
+            c = np.uint32(labels[np.uint32(other[e])])
+            near[count] = c
+            count += not seen[c]
+            seen[c] = True
+            pull[c] += weight[e]
+        classes = n - spare + 1
+        top = chance[0] = joining[0] + math.log(classes) + (wanted + 0.5 - classes if wanted else 0)
+        for k in range(1, count):
+            c = near[k]
+            chance[k] = pull[c] + unlisted * mass[i] * total[c] + joining[size[c]]
+            top, pull[c], seen[c] = max(top, chance[k]), 0.0, False
+        whole = 0.0
+        for k in range(count):
+            whole += math.exp(chance[k] - top) if chance[k] - top > _NEGLIGIBLE else 0.0
+            chance[k] = whole
+        point, k = uniform(state) * whole, 0
+        while chance[k] < point:
+            k += 1
+        spare -= k == 0
+        labels[i] = near[k]
+        total[near[k]] += mass[i]
+        size[near[k]] += 1
+
+
+def joining_weights(labels: Array) -> Array:
+    """For `sweep_many`, if sizes are drawn from f, a smoothed histogram of these classes' sizes.
+
+    A partition into r classes then has prior r! Π size! f(size), so joining s others has weight
+    (s + 1) f(s + 1) / f(s).
+    """
+    sizes = np.bincount(labels)
+    found, repeats = np.unique(sizes[sizes > 0], return_counts=True)
+    size = np.arange(1.0, len(labels) + 2)
+    law = 1 / (size * (size + 1))  # one class's worth of any size
+    for centre, classes in zip(found, repeats, strict=True):
+        near = slice(centre // 4, 4 * centre)
+        bump = np.exp(-0.5 * (np.log(size[near] / centre) / _BLUR) ** 2 * classes**0.5)
+        law[near] += classes * bump / bump.sum()
+    return np.log(size) + np.diff(np.log(law / law.sum()), prepend=0.0)
