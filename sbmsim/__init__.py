@@ -19,7 +19,7 @@ from .partition import (
 from .planted import Annotator, Model, dirichlet_sizes, graph_model, zipf_sizes
 from .reliability import Estimate, Witness, estimate, witness
 from .sweep import Study
-from .votes import Votes, read_votes
+from .votes import Votes, annotate, read_votes
 
 __all__ = [
     "Annotator",
@@ -33,6 +33,7 @@ __all__ = [
     "Witness",
     "__version__",
     "adjacency_spectral",
+    "annotate",
     "ari",
     "belief_propagation",
     "components",

@@ -49,7 +49,8 @@ def read_votes(
     if table.empty and items is None:
         raise ValueError(f"line {header.line}: the header has no votes under it")
     for role in table.columns.drop("vote"):
-        refuse(table[role], _where(table[role], _is_blank), "is empty: fill it in", place)
+        blank = _where(table[role], _is_blank)
+        refuse(table[role], blank, "is empty: fill it in, or remove the row", place)
     if items is None:
         _refuse_near_twins(table[["i", "j"]], place)
     else:
@@ -61,6 +62,10 @@ def read_votes(
 
 def _is_blank(text: str) -> bool:
     return not text.strip()
+
+
+def _respaced(text: str) -> str:
+    return " ".join(text.split())
 
 
 def _where(column: pd.Series, test: Callable[[str], bool]) -> Array:
@@ -81,18 +86,18 @@ def _without_filler(table: pd.DataFrame, header: Header) -> pd.DataFrame:
 
 
 def _refuse_near_twins(table: pd.DataFrame, place: Place) -> None:
-    """Ids that differ only by the spaces round them may be one or two, so neither is assumed."""
+    """Ids that differ only in their spaces may be one or two, so neither is assumed."""
     texts = [text for role in table for text in table[role].cat.categories.to_numpy()]
-    if all(text == text.strip() for text in texts):
+    if all(text == _respaced(text) for text in texts):
         return
     cells = pd.concat([table[role].reset_index(drop=True).drop_duplicates() for role in table])
     first: dict[str, tuple[int, str]] = {}
     for row, text in cells.sort_index(kind="stable").items():
-        earlier, twin = first.setdefault(text.strip(), (row, text))
+        earlier, twin = first.setdefault(_respaced(text), (row, text))
         if twin != text:
             raise ValueError(
-                f"{place(row)}: {text!r} differs from {twin!r} of {place(earlier)} only by the "
-                "spaces round it: remove the spaces if they are the same, or rename one"
+                f"{place(row)}: {text!r} differs from {twin!r} of {place(earlier)} only in its "
+                "spaces: write them alike if they are the same, or else rename one"
             )
 
 

@@ -1,0 +1,29 @@
+"""The pairs that a user asks about."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..._base.checks import Array
+from .._listing import rows_of
+from .._votes import Votes
+from ._source import Source
+
+
+def candidate_rows(source: Source, pairs: Any) -> tuple[Array, Array]:
+    """The rows of the pairs that some Votes list, or of a sequence of pairs of ids."""
+    if isinstance(pairs, Votes):
+        ends, ids = np.r_[rows_of(pairs._listing.start), pairs._listing.other], pairs.items
+    else:
+        table = pairs if isinstance(pairs, pd.DataFrame | np.ndarray) else [*pairs]
+        table = pd.DataFrame(table if len(table) else np.empty((0, 2)))
+        if table.shape[1] != 2:
+            raise ValueError(f"pairs must be Votes, or have two ids a row, not {table.shape[1]}")
+        both = pd.concat([table.iloc[:, 0], table.iloc[:, 1]])
+        ends, ids = pd.factorize(both, use_na_sentinel=False)
+    rows = source.items.get_indexer(ids)[ends]
+    if (rows < 0).any():
+        stranger = ids[ends[rows < 0][:1]].tolist()[0]
+        raise ValueError(f"pairs has {stranger!r}, which is not among the items")
+    return rows[: len(rows) // 2], rows[len(rows) // 2 :]

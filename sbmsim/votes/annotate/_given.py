@@ -1,0 +1,105 @@
+"""Annotators whose answers the user supplies, as a function or as a graph."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from .._frame import item_ids, refuse, signs
+from .._votes import Votes
+from ._candidates import candidate_rows
+from ._pairs import pairs_within
+from ._source import Items, Source
+
+
+def function(
+    fn: Callable[[Any, Any], Any],
+    data: Any,
+    *,
+    pairs: Any = None,
+    items: Items = None,
+    name: str | None = None,
+    max_degree: int | None = None,
+) -> Votes:
+    """Ask `fn(a, b)` about pairs of rows of `data`. A DataFrame's rows come as dicts.
+
+    It answers True for same, False for different or None to abstain, or with any other spelling
+    of a vote. It is asked once about each of `pairs`, which are those that some Votes list or a
+    sequence of pairs of ids; by default about all pairs, or a random sample under `max_degree`.
+    If it answers every pair of items, only the links are listed and silence means "no".
+    """
+    if not callable(fn):
+        raise ValueError(f"fn must be a function of two rows, not a {type(fn).__name__}")
+    rows = data.to_dict("records") if isinstance(data, pd.DataFrame) else list(data)
+    source = Source("function", data, len(rows), items, name, max_degree)
+    if pairs is None:
+        i, j = pairs_within(source, np.zeros(source.n, int), source.cap, "without pairs, the data")
+    else:
+        i, j = candidate_rows(source, pairs)
+    i, j, _ = source.select(i, j)
+    asked = (fn(rows[a], rows[b]) for a, b in zip(i, j, strict=True))
+    answers = pd.Series(np.fromiter(asked, object, len(i)), dtype=object, name="answer")
+
+    def place(k: int) -> str:
+        return f"pair {tuple(source.items[[i[k], j[k]]].tolist())}"
+
+    try:
+        sign = signs(answers, place)
+    except TypeError:
+        refuse(answers, ~answers.map(pd.api.types.is_scalar), "is not a single vote", place)
+        raise
+    complete = np.count_nonzero(sign) == source.n * (source.n - 1) // 2
+    listed = sign > 0 if complete else sign != 0
+    return source.votes(i[listed], j[listed], sign[listed] > 0, "no" if complete else "abstain")
+
+
+def graph(
+    edges: Any, *, items: Items = None, name: str | None = None, max_degree: int | None = None
+) -> Votes:
+    """Read a square SciPy, NumPy or pandas matrix, or a NetworkX graph, whose nodes are the items.
+
+    A positive weight is a link and a negative one is "different". The two directions of a pair
+    are added, and the diagonal is ignored. Silence means "no" if no weight is negative, and
+    otherwise abstains. A cap keeps the largest weights, whatever their sign. With a NetworkX
+    graph, `items` sets the order of the nodes and may add to them.
+    """
+    if hasattr(edges, "nodes") and hasattr(edges, "is_directed"):
+        items = item_ids(list(edges.nodes) if items is None else items)
+        edges = _adjacency(edges, items)
+    if isinstance(edges, pd.DataFrame) and set(edges.columns) == set(edges.index):
+        edges = edges.loc[:, edges.index]
+    try:
+        matrix = sp.coo_array(
+            edges if sp.issparse(edges) else np.asarray(edges, float), dtype=float
+        )
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"a graph must be a matrix of numbers or from NetworkX: {error}") from None
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"a graph's matrix must be square, not of shape {matrix.shape}")
+    source = Source("graph", edges, matrix.shape[0], items, name, max_degree)
+    upper = sp.triu(matrix + matrix.T, 1, format="coo")
+    if (wrong := np.flatnonzero(~np.isfinite(upper.data))).size:
+        pair = tuple(source.items[[upper.row[wrong[0]], upper.col[wrong[0]]]].tolist())
+        raise ValueError(f"pair {pair} has the weight {upper.data[wrong[0]]}, which is not finite")
+    i, j, kept = source.select(upper.row, upper.col, np.abs(upper.data))
+    return source.votes(i, j, upper.data[kept] > 0, "abstain" if (upper.data < 0).any() else "no")
+
+
+def _adjacency(network: Any, items: pd.Index) -> sp.coo_array:
+    row = {item: k for k, item in enumerate(items)}
+    for node in network.nodes:
+        if node not in row:
+            raise ValueError(f"the graph's node {node!r} is not among the items")
+    i, j, weights = [], [], []
+    for u, v, weight in network.edges(data="weight", default=1):
+        try:
+            weights.append(float(weight))
+        except (TypeError, ValueError):
+            raise ValueError(f"edge {(u, v)} has the weight {weight!r}, not a number") from None
+        i.append(row[u])
+        j.append(row[v])
+    return sp.coo_array((weights, (i, j)), shape=(len(items), len(items)))

@@ -1,0 +1,54 @@
+"""Listing pairs of rows: all that a rule gives, or a random sample of bounded degree."""
+
+import numpy as np
+
+from ..._base.checks import Array
+from ._source import Source
+
+
+def spans(first: Array, end: Array) -> tuple[Array, Array]:
+    """Every pair (a, b) with first[a] ≤ b < end[a]."""
+    count = end - first
+    a = np.repeat(np.arange(len(count)), count)
+    return a, np.arange(len(a)) + (first - np.cumsum(count) + count)[a]
+
+
+def by_group(group: Array) -> tuple[Array, Array]:
+    """The rows that have a group, sorted by it, and the position at which each one's group ends."""
+    rows = np.flatnonzero(group >= 0)
+    rows = rows[np.argsort(group[rows], kind="stable")]
+    return rows, np.searchsorted(group[rows], group[rows], side="right")
+
+
+def pairs_within(source: Source, group: Array, cap: int | None, what: str) -> tuple[Array, Array]:
+    """Pairs of rows in the same group; −1 is no group. A large one is sampled to degree `cap`."""
+    size = np.bincount(group + 1, minlength=1)[group + 1] * (group >= 0)
+    largest = int(size.max(initial=0))
+    most = largest if cap is None else cap
+    total = np.clip(size - 1, 0, most).sum() / 2
+    source.announce(total, largest - 1, f"{what} has {largest:,} items")
+    rows, end = by_group(np.where(size <= most + 1, group, -1))
+    a, b = spans(np.arange(1, len(rows) + 1), end)
+    c, d = _random_cycles(np.where(size > most + 1, group, -1), most, source.rng)
+    return np.r_[rows[a], c], np.r_[rows[b], d]
+
+
+def _random_cycles(group: Array, degree: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Random cycles through each group, which keep it connected and leave it no thin cut.
+
+    An odd degree takes every other link of one more. A pair may come more than once.
+    """
+    rows, end = by_group(group)
+    if not len(rows):
+        return rows, rows
+    start = np.searchsorted(end, end)
+    here = np.arange(len(rows))
+    following = np.where(here + 1 < end, here + 1, start)
+    alternate = ((here - start) % 2 == 0) & (here + 1 < end)
+    i, j = [], []
+    for left in range(degree, 0, -2):
+        shuffled = rows[np.argsort(start * len(rows) + rng.permutation(len(rows)))]
+        used = here if left > 1 else here[alternate]
+        i.append(shuffled[used])
+        j.append(shuffled[following[used]])
+    return np.concatenate(i), np.concatenate(j)

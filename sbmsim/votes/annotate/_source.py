@@ -1,0 +1,117 @@
+"""What all annotators built from data share: items, a name, a cap, and the making of Votes."""
+
+from __future__ import annotations
+
+import inspect
+import warnings
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..._base.checks import Array, whole
+from .._frame import item_ids
+from .._listing import MAX_VOTES, Listing, row_starts
+from .._votes import Votes
+from ._cap import within_cap
+
+Items = Iterable[Any] | None
+
+_CROWDED = 1000  # pairs of one item
+
+
+class Source:
+    """One annotator in the making, on the n rows of `data`."""
+
+    def __init__(
+        self, kind: str, data: Any, n: int, items: Items, name: str | None, max_degree: int | None
+    ) -> None:
+        if items is None:
+            items = data.index if isinstance(data, pd.Series | pd.DataFrame) else pd.RangeIndex(n)
+        self.items = item_ids(items)
+        if len(self.items) != n:
+            raise ValueError(f"items has {len(self.items):,} ids, but the data have {n:,} rows")
+        if n == 0:
+            raise ValueError(f"{kind} was given no items")
+        if name is None:
+            named = isinstance(data, pd.Series) and data.name is not None
+            name = f"{kind}({data.name})" if named else kind
+        self.n = n
+        self.name = name
+        self.cap = None if max_degree is None else min(whole("max_degree", max_degree), n)
+        # Seeded by name: a rerun repeats, yet two annotators do not sample the same pairs.
+        self.rng = np.random.default_rng(zlib.crc32(str(name).encode()))
+
+    def warn(self, message: str) -> None:
+        """Warn at the line that called into this package."""
+        warnings.warn(f"{self.name}: {message}", stacklevel=_depth())
+
+    def announce(self, pairs: float, degree: int, cause: str) -> None:
+        """Refuse or warn, before they are listed, if `cause` makes for very many pairs."""
+        fix = "set max_degree" if self.cap is None else "lower max_degree"
+        size = f"{cause}, which makes {int(pairs):,} pairs"
+        if pairs > MAX_VOTES:
+            raise ValueError(f"{self.name}: {size}, and the limit is {MAX_VOTES:,}: {fix}")
+        if degree > _CROWDED and self.cap is None:
+            self.warn(f"{size}: {fix} to keep the votes sparse")
+
+    def distinct(self, i: Array, j: Array) -> tuple[Array, Array, Array]:
+        """The distinct pairs i < j in order, and where each first comes in the arguments."""
+        rows = np.flatnonzero(i != j)
+        pair = np.minimum(i, j).astype(np.int64) * self.n + np.maximum(i, j)
+        pair, first = np.unique(pair[rows], return_index=True)
+        return pair // self.n, pair % self.n, rows[first]
+
+    def select(self, i: Array, j: Array, strength: Array | None = None) -> tuple[Array, ...]:
+        """As `distinct`, within the cap."""
+        i, j, rows = self.distinct(i, j)
+        if self.cap is None or np.bincount(np.r_[i, j], minlength=1).max() <= self.cap:
+            return i, j, rows
+        order = self.rng.permutation(len(i))
+        if strength is not None:
+            order = order[np.argsort(-strength[rows[order]], kind="stable")]
+        kept = within_cap(i, j, order, np.full(self.n, self.cap))
+        return i[kept], j[kept], rows[kept]
+
+    def links(self, i: Array, j: Array, strength: Array | None = None) -> Votes:
+        """An annotator that lists these links, and means "no" by any other pair."""
+        i, j, _ = self.select(i, j, strength)
+        return self.votes(i, j, np.ones(len(i), bool), "no")
+
+    def votes(self, i: Array, j: Array, same: Array, silence: str) -> Votes:
+        """The votes on pairs that came from `select`."""
+        start, who = row_starts(i, self.n), np.zeros(len(i), np.int32)
+        listing = Listing(start, j.astype(np.int32), who, same.astype(np.int8))
+        return Votes(listing, self.items, (self.name,), (silence,))
+
+
+def _depth() -> int:
+    frame, depth = inspect.currentframe(), 0
+    while frame is not None and Path(frame.f_code.co_filename).parent == Path(__file__).parent:
+        frame, depth = frame.f_back, depth + 1
+    return depth
+
+
+def column(name: str, values: Any) -> pd.Series:
+    """One value for each item, as a Series."""
+    if isinstance(values, pd.Series):
+        return values
+    flat = isinstance(values, Iterable) and getattr(values, "ndim", 1) == 1
+    if not flat or isinstance(values, str | bytes | set | dict):
+        shape = getattr(values, "shape", None)
+        given = type(values).__name__ + (f" of shape {shape}" if shape else "")
+        raise ValueError(f"{name} must be a sequence with one value for each row, not a {given}")
+    return pd.Series(values)
+
+
+def codes_of(values: pd.Series) -> Array:
+    """Equal numbers for equal values, and −1 for one that is missing or blank."""
+    try:
+        codes, found = pd.factorize(values)
+    except TypeError as error:
+        raise ValueError(f"values must be single numbers, texts or tuples: {error}") from None
+    blank = [isinstance(value, str) and not value.strip() for value in found.tolist()]
+    return np.where(np.array([*blank, True])[codes], -1, codes)
