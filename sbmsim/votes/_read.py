@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from ._frame import Place, Unlisted, item_ids, parse, refuse
 from ._header import Header, find_header, listed, plain
 from ._rows import line_of, read_cells
 from ._text import load
+from ._twins import settle_twins
 from ._votes import Votes
 
 
@@ -33,7 +35,9 @@ def read_votes(
 
     `i`, `j`, `annotator` and `vote` give the file's own names for those columns. Their case and
     order do not matter, and title rows, blank rows and other columns are skipped. With no
-    annotator column there is one annotator. Ids and names are text, and come back unchanged.
+    annotator column there is one annotator. Ids and names are text, and come back unchanged. Where
+    one id is written both with and without spaces round it, or with an accent stored in two ways,
+    the shortest spelling stands for all, with a warning.
 
     Votes, `items` and `unlisted` are as in `Votes.from_frame`, except that `items` are turned
     into text. Repeats and self-pairs are counted in a warning. Anything that cannot be read
@@ -51,21 +55,19 @@ def read_votes(
     for role in table.columns.drop("vote"):
         blank = _where(table[role], _is_blank)
         refuse(table[role], blank, "is empty: fill it in, or remove the row", place)
+    if len(table) and _where(table["vote"], _is_blank).all():
+        warnings.warn("the vote column is empty, so every row is an abstention", stacklevel=2)
     if items is None:
-        _refuse_near_twins(table[["i", "j"]], place)
+        table = settle_twins(table, ["i", "j"], "item", place)
     else:
         items = [str(item) for item in item_ids(items)]
     if "annotator" in table:
-        _refuse_near_twins(table[["annotator"]], place)
+        table = settle_twins(table, ["annotator"], "annotator", place)
     return Votes(*parse(table, items, unlisted, place, _annotator_hint(header)))
 
 
 def _is_blank(text: str) -> bool:
     return not text.strip()
-
-
-def _respaced(text: str) -> str:
-    return " ".join(text.split())
 
 
 def _where(column: pd.Series, test: Callable[[str], bool]) -> Array:
@@ -83,22 +85,6 @@ def _without_filler(table: pd.DataFrame, header: Header) -> pd.DataFrame:
     again = [row for row, *cells in rest.itertuples() if [*map(plain, cells)] == [*names.values()]]
     filler = [*suspects.index[blank], *again]
     return table.drop(index=filler) if filler else table
-
-
-def _refuse_near_twins(table: pd.DataFrame, place: Place) -> None:
-    """Ids that differ only in their spaces may be one or two, so neither is assumed."""
-    texts = [text for role in table for text in table[role].cat.categories.to_numpy()]
-    if all(text == _respaced(text) for text in texts):
-        return
-    cells = pd.concat([table[role].reset_index(drop=True).drop_duplicates() for role in table])
-    first: dict[str, tuple[int, str]] = {}
-    for row, text in cells.sort_index(kind="stable").items():
-        earlier, twin = first.setdefault(_respaced(text), (row, text))
-        if twin != text:
-            raise ValueError(
-                f"{place(row)}: {text!r} differs from {twin!r} of {place(earlier)} only in its "
-                "spaces: write them alike if they are the same, or else rename one"
-            )
 
 
 def _annotator_hint(header: Header) -> str:

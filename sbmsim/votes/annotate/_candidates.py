@@ -1,5 +1,6 @@
 """The pairs that a user asks about."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ def candidate_rows(source: Source, pairs: Any) -> tuple[Array, Array]:
     """The rows of the pairs that some Votes list, or of a sequence of pairs of ids."""
     if isinstance(pairs, Votes):
         ends, ids = np.r_[rows_of(pairs._listing.start), pairs._listing.other], pairs.items
+    elif not isinstance(pairs, Iterable):
+        raise ValueError(f"pairs must be Votes, or have two ids a row, not be {pairs!r}")
     else:
         table = pairs if isinstance(pairs, pd.DataFrame | np.ndarray) else [*pairs]
         table = pd.DataFrame(table if len(table) else np.empty((0, 2)))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,8 @@ def function(
     """
     if not callable(fn):
         raise ValueError(f"fn must be a function of two rows, not a {type(fn).__name__}")
+    if isinstance(data, str | set | Mapping) or not isinstance(data, Iterable):
+        raise ValueError(f"data must have a row for each item, not be a {type(data).__name__}")
     rows = data.to_dict("records") if isinstance(data, pd.DataFrame) else list(data)
     source = Source("function", data, len(rows), items, name, max_degree)
     if pairs is None:

@@ -45,7 +45,7 @@ def clustering(
     group = np.where(values.isin([-1, "-1"]), -1, codes_of(values))
     least = probability("min_confidence", min_confidence)
     if confidence is not None:
-        given = _beside(values, "confidence", confidence)
+        given = _beside(labels, len(values), "confidence", confidence)
         sure = pd.to_numeric(given, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
         wrong = given.notna() & ~((sure >= 0) & (sure <= 1))
         refuse(given, wrong, "is not a probability in [0, 1]", "row {}".format)
@@ -70,7 +70,7 @@ def cooccurrence(
     """
     least = whole("min_count", min_count)
     seen = column("item", item).rename("item")
-    visit = codes_of(_beside(seen, "session", session))
+    visit = codes_of(_beside(item, len(seen), "session", session))
     known = codes_of(seen) >= 0
     ids = item_ids(pd.factorize(seen[known].to_numpy(), sort=True)[1] if items is None else items)
     source = Source("cooccurrence", session, len(ids), ids, name, max_degree)
@@ -133,9 +133,12 @@ def _key_codes(keys: Any) -> Array:
     return np.where((parts >= 0).all(axis=1), group, -1)
 
 
-def _beside(first: pd.Series, name: str, values: Any) -> pd.Series:
-    """A second column, which must go row by row with the first."""
+def _beside(first: Any, n: int, name: str, values: Any) -> pd.Series:
+    """A second column, row by row with the first. Two Series on the same ids match by id."""
     second = column(name, values).rename(name)
-    if len(second) != len(first):
-        raise ValueError(f"{name} has {len(second):,} values for {len(first):,} rows")
+    if len(second) != n:
+        raise ValueError(f"{name} has {len(second):,} values for {n:,} rows")
+    indexed = isinstance(first, pd.Series) and isinstance(values, pd.Series)
+    if indexed and second.index.is_unique and first.index.isin(second.index).all():
+        return second.reindex(first.index)
     return second

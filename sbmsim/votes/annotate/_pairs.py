@@ -26,7 +26,7 @@ def pairs_within(source: Source, group: Array, cap: int | None, what: str) -> tu
     largest = int(size.max(initial=0))
     most = largest if cap is None else cap
     total = np.clip(size - 1, 0, most).sum() / 2
-    source.announce(total, largest - 1, f"{what} has {largest:,} items")
+    source.announce(total, min(largest - 1, most), f"{what} has {largest:,} items")
     rows, end = by_group(np.where(size <= most + 1, group, -1))
     a, b = spans(np.arange(1, len(rows) + 1), end)
     c, d = _random_cycles(np.where(size > most + 1, group, -1), most, source.rng)

@@ -86,7 +86,8 @@ def _link(source: Source, vectors: Any, min_cosine: Any, k: Any, candidates: Any
     rows = np.flatnonzero(length > 0)
     if len(rows) < 2:
         return source.links(rows, rows)
-    unit = normalize(vectors[rows], copy=False)
+    # Scaled first, since normalize leaves a very short vector as it is.
+    unit = normalize(sp.diags_array(1 / length[rows]) @ vectors[rows], copy=False)
     if proposed is not None:
         position = np.full(source.n + 1, -1)
         position[rows] = np.arange(len(rows))

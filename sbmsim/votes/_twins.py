@@ -1,0 +1,77 @@
+"""Ids in a file that differ as text, and may yet be meant as one."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from .._base.checks import Array
+from ._frame import Place, counted
+
+_LAST_POINT = re.compile(r"\.0*$")
+
+
+def settle_twins(table: pd.DataFrame, roles: list[str], noun: str, place: Place) -> pd.DataFrame:
+    """Merge ids that a reader could not tell apart, and warn of those that merely look alike.
+
+    `roles` are the columns that share one set of ids.
+    """
+
+    def shown(group: list[str]) -> str:
+        rows = {text: table[roles].isin([text]).any(axis=1).argmax() for text in group[:2]}
+        return " and ".join(f"{text!r} ({place(int(row))})" for text, row in rows.items())
+
+    texts = pd.unique(np.concatenate([_in_use(table[role]) for role in roles])).tolist()
+    alike = _groups(texts, _loosely)
+    equal = _groups([text for group in alike for text in group], _as_printed)
+    spelling = {text: group[0] for group in equal for text in group[1:]}
+    apart = _groups([text for group in alike for text in group if text not in spelling], _loosely)
+    said = []
+    if equal:
+        said.append(
+            f"merged the spellings of {counted(len(equal), noun)} that differ only in the spaces "
+            f"round them or in how an accent is stored, such as {shown(equal[0])}"
+        )
+    if apart:
+        said.append(
+            f"kept apart {counted(sum(map(len, apart)), noun)} that look alike, such as "
+            f"{shown(apart[0])}: write them in one way if they are the same"
+        )
+    if said:
+        warnings.warn(", and ".join(said), stacklevel=3)
+    if not spelling:
+        return table
+    return table.assign(**{role: _respelled(table[role], spelling) for role in roles})
+
+
+def _as_printed(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def _loosely(text: str) -> str:
+    """Without case, spaces, the width of characters, or a final "." or ".0"."""
+    return _LAST_POINT.sub("", "".join(unicodedata.normalize("NFKC", text).casefold().split()))
+
+
+def _in_use(column: pd.Series) -> Array:
+    return column.cat.categories.to_numpy()[pd.unique(column.cat.codes)]
+
+
+def _groups(texts: list[str], key: Callable[[str], str]) -> list[list[str]]:
+    """The sets of two or more texts with one key, each with its shortest text first."""
+    keys = pd.Series([*map(key, texts)], dtype=object)
+    groups: dict[str, list[str]] = {}
+    for at, shared in keys[keys.duplicated(keep=False)].items():
+        groups.setdefault(shared, []).append(texts[at])
+    return [sorted(group, key=len) for group in groups.values()]
+
+
+def _respelled(column: pd.Series, spelling: dict[str, str]) -> pd.Categorical:
+    texts = pd.Index([spelling.get(text, text) for text in column.cat.categories], dtype=object)
+    codes, merged = pd.factorize(texts)
+    return pd.Categorical.from_codes(codes[column.cat.codes], merged)
