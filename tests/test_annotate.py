@@ -81,7 +81,10 @@ def test_a_clustering_leaves_out_rejected_and_unsure_items():
         assert said(annotate.clustering(labels, confidence, min_confidence=0.3)) == expected
 
 
-@pytest.mark.parametrize("form", [np.asarray, sp.csr_matrix, pd.DataFrame, lambda x: x * 1e-30])
+@pytest.mark.parametrize(
+    "form",
+    [np.asarray, sp.csr_matrix, pd.DataFrame, lambda x: pd.Series([*x]), lambda x: x * 1e-30],
+)
 def test_neighbours_above_a_cosine(form, monkeypatch):
     monkeypatch.setattr(_search, "_BLOCK", 7 * N)
     close = where(lambda i, j: COSINE[i, j] >= 0.6)

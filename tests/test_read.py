@@ -134,7 +134,9 @@ def test_items_fix_the_order_and_match_exactly(read):
 
 
 @pytest.mark.parametrize("column", [0, 2])
-@pytest.mark.parametrize("twin", [" Zoë ", "Zoë\xa0", unicodedata.normalize("NFD", "Zoë")])
+@pytest.mark.parametrize(
+    "twin", [" Zoë ", "Zoë\xa0", "\ufeffZoë", unicodedata.normalize("NFD", "Zoë")]
+)
 def test_spellings_that_print_alike_are_merged_aloud(read, column, twin):
     rows = [["Zoë", "a", "Zoë", "1"], ["Zoë", "b", "Zoë", "0"]]
     expected = meant(rows)
@@ -146,7 +148,8 @@ def test_spellings_that_print_alike_are_merged_aloud(read, column, twin):
 
 
 @pytest.mark.parametrize(
-    ("a", "b"), [("bob", "BOB"), ("1", "1.0"), ("1", "１"), ("a b", "a\xa0b"), ("Inc", "Inc.")]
+    ("a", "b"),
+    [("bob", "BOB"), ("1", "1.0"), ("1", "１"), ("a b", "a\xa0b"), ("Inc", "Inc."), ("b", ' "b"')],
 )
 def test_ids_that_only_look_alike_are_kept_apart_aloud(read, a, b):
     with pytest.warns(UserWarning, match=r"kept apart 2 items .*\(line 2\) and .*\(line 3\)"):

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from .._base.checks import Array
-from ._frame import Place, Unlisted, item_ids, parse, refuse
+from ._frame import Unlisted, item_ids, parse, refuse
 from ._header import Header, find_header, listed, plain
 from ._rows import line_of, read_cells
 from ._text import load

@@ -13,7 +13,8 @@ import pandas as pd
 from .._base.checks import Array
 from ._frame import Place, counted
 
-_LAST_POINT = re.compile(r"\.0*$")
+_PADDING = re.compile(r"^[\s\u200b\ufeff]+|[\s\u200b\ufeff]+$")
+_SLIGHT = re.compile(r'[\s\u200b\ufeff"]|\.0*\W*$')
 
 
 def settle_twins(table: pd.DataFrame, roles: list[str], noun: str, place: Place) -> pd.DataFrame:
@@ -50,12 +51,12 @@ def settle_twins(table: pd.DataFrame, roles: list[str], noun: str, place: Place)
 
 
 def _as_printed(text: str) -> str:
-    return unicodedata.normalize("NFC", text.strip())
+    return unicodedata.normalize("NFC", _PADDING.sub("", text))
 
 
 def _loosely(text: str) -> str:
-    """Without case, spaces, the width of characters, or a final "." or ".0"."""
-    return _LAST_POINT.sub("", "".join(unicodedata.normalize("NFKC", text).casefold().split()))
+    """Without case, spaces, quotes, the width of characters, or a final "." or ".0"."""
+    return _SLIGHT.sub("", unicodedata.normalize("NFKC", text).casefold())
 
 
 def _in_use(column: pd.Series) -> Array:

@@ -6,6 +6,7 @@ import numbers
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 
 from ..._base.checks import Array, one_of, whole
@@ -14,7 +15,7 @@ from .._votes import Votes
 from ._search import ROUNDING, all_within, cosines, nearest
 from ._source import Items, Source, column
 
-_TERMS = {
+_TERMS: dict[str, dict[str, Any]] = {
     "words": {"token_pattern": r"(?u)\b\w+\b"},
     "characters": {"analyzer": "char_wb", "ngram_range": (3, 3)},
 }
@@ -108,6 +109,8 @@ def _link(source: Source, vectors: Any, min_cosine: Any, k: Any, candidates: Any
 
 
 def _as_matrix(embeddings: Any) -> Any:
+    if isinstance(embeddings, pd.Series):
+        embeddings = embeddings.tolist()
     try:
         sparse = sp.issparse(embeddings)
         matrix = (sp.csr_array if sparse else np.asarray)(embeddings, dtype=float)

@@ -51,7 +51,7 @@ def _on_one_scale(times: pd.Series, window: Any) -> tuple[Array, Any]:
     """Times and window as numbers. Whole ones stay whole, as floats would round nanoseconds."""
     if times.dtype.kind in "mM":
         ticks = (times - times.min()).to_numpy()
-        tick = np.timedelta64(1, np.datetime_data(ticks.dtype)[0])
+        tick = np.int64(1).astype(ticks.dtype)
         clock, width = ticks.astype(np.int64), _duration(window) // pd.Timedelta(tick)
     elif times.dtype.kind in "iuf":
         if not isinstance(window, numbers.Real) or isinstance(window, np.timedelta64):
