@@ -1,6 +1,7 @@
 """The quick preset, whole, and negative controls for each of its studies."""
 
 import json
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -27,8 +28,12 @@ VERDICTS = {
     "two-annotators-impossible": "corrected",
     "correlation-breaks-moments": "corrected",
     "impossibility-costs-risk": "corrected",
+    "np-hardness": "corrected",
+    "constant-approximation": "corrected",
+    "components-are-brittle": "holds",
+    "near-linear-time": "holds",
 }
-RECOVERY, IDENTIFIABILITY = list(VERDICTS)[:9], list(VERDICTS)[9:]
+RECOVERY, IDENTIFIABILITY = list(VERDICTS)[:9], list(VERDICTS)[9:14]
 
 pytestmark = pytest.mark.filterwarnings("ignore:.* trials warned")
 
@@ -101,6 +106,39 @@ def test_a_broken_estimator_changes_the_verdict(name, monkeypatch):
     assert_overturned(name, evidence(load(name), most=16))
 
 
+def pivot_for_exact(right, scores, rng, *, method, **options):
+    return right(scores, rng, method="pivot" if method == "exact" else method, **options)
+
+
+def with_a_dense_mask(right, votes):
+    scores = right(votes)
+    np.empty(len(votes.items) ** 2 // 16, np.int8)  # a bit a pair
+    return scores
+
+
+@pytest.mark.parametrize(
+    ("name", "function", "broken"),
+    [
+        ("np-hardness", "correlation_clustering", pivot_for_exact),
+        ("np-hardness", "mix", lambda right, votes, w, how: right(votes, np.flip(w), how)),
+        ("constant-approximation", "correlation_clustering", pivot_for_exact),
+        ("components-are-brittle", "components", lambda right, s, t: right(s, t + 1)),
+        (
+            "components-are-brittle",
+            "correlation_clustering",
+            lambda _, s, r: sbm.components(s, 0.5),
+        ),
+        ("near-linear-time", "spectral", lambda _, s, r, seed: np.arange(s.shape[0]) % r),
+        ("near-linear-time", "spectral_operations", lambda _, s, r, seed: s.matrix.nnz**1.33),
+        ("near-linear-time", "mix", with_a_dense_mask),
+    ],
+)
+def test_a_broken_solver_changes_the_verdict(name, function, broken, monkeypatch):
+    monkeypatch.setattr(sbm, function, partial(broken, getattr(sbm, function)))
+    most = 32 if name == "components-are-brittle" else 8  # its intervals are binomial, so wider
+    assert_overturned(name, evidence(load(name), most=most))
+
+
 @pytest.mark.parametrize(
     ("name", "prediction", "spoil"),
     [
@@ -115,6 +153,10 @@ def test_a_broken_estimator_changes_the_verdict(name, monkeypatch):
         ("abstention", "predicted_overlap", lambda value: value - 0.15),
         ("parametric-rate", "slope", lambda value: 2 * value),
         ("correlation-breaks-moments", "apparent_gap", lambda value: value**2 + 0.24),
+        ("constant-approximation", "pivot_ratio", lambda value: 1.5 * value),
+        ("components-are-brittle", "no_merge", lambda value: value**3),
+        ("components-are-brittle", "giant_share", lambda value: 0.85 * value),
+        ("near-linear-time", "exponent", lambda value: value + 1 / 3),
     ],
 )
 def test_a_wrong_prediction_changes_the_verdict(out, name, prediction, spoil, monkeypatch):
