@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 import sbmsim as sbm
 
-from . import gpu, races, reliability, scale
+from . import correlation, gpu, races, reliability, scale
 from .rows import HEADER
 
 PARTS = {
@@ -18,6 +18,8 @@ PARTS = {
         races.sampling,
         races.spectral,
         races.belief_propagation,
+        correlation.edge_contraction,
+        correlation.class_sizes,
         reliability.dawid_skene,
         reliability.cycles,
         scale.cores,
