@@ -3,6 +3,7 @@
 from . import plot, sweep, theory
 from ._base.version import __version__
 from .batch import DeviceError, simulate
+from .fusion import Fusion, fuse
 from .metrics import ari, misclustering, nmi, overlap, pairwise_f1
 from .mixing import Scores, mix
 from .partition import (
@@ -26,6 +27,7 @@ __all__ = [
     "ConvergenceWarning",
     "DeviceError",
     "Estimate",
+    "Fusion",
     "Model",
     "Scores",
     "Study",
@@ -42,6 +44,7 @@ __all__ = [
     "disagreement",
     "disagreement_bound",
     "estimate",
+    "fuse",
     "graph_model",
     "misclustering",
     "mix",

@@ -11,6 +11,8 @@ from ..partition._links import Links, both_ends
 from ..votes import Votes
 from ..votes._listing import row_starts, rows_of
 
+_USUAL = 10  # votes' worth of the crowd's share of yes
+
 
 class Ballots(NamedTuple):
     """Only items that were voted on are here, numbered in their order."""
@@ -35,13 +37,33 @@ class Ballots(NamedTuple):
         """[annotator, vote]: how many there are."""
         return (self.count @ self.votes).reshape(-1, 2)
 
+    @property
+    def yes_share(self) -> Array:
+        """Of each annotator's votes, shrunk towards the crowd's. It is 0 for a source of links."""
+        cast = self.cast * ~self.links_only[:, None]
+        crowd = (cast[:, 1].sum() + 0.5) / (cast.sum() + 1)
+        return (cast[:, 1] + _USUAL * crowd) / (cast.sum(axis=1) + _USUAL) * ~self.links_only
+
+    @property
+    def unevenness(self) -> float:
+        """The nats that the masses tell about which pairs are listed, less those to state them."""
+        degree = np.diff(self.links.start)
+        spread = max(degree.var() / degree.mean(), 1.0)
+        return float(degree @ np.log(self.mass) - self.n * (np.log(spread) + 1 - 1 / spread) / 2)
+
+    def summed(self, worth: Array) -> Array:
+        """Each pattern's total of worth[annotator, vote]."""
+        return self.votes @ worth.ravel()
+
     def weighted(self, values: Array) -> Links:
         """The links, with a value for each pair."""
         return self.links._replace(weight=values[self.links.weight])
 
 
-def regroup(votes: Votes) -> Ballots:
+def regroup(votes: Votes, hidden: Array | None = None) -> Ballots:
+    """The votes that `hidden` marks are left out, but their pairs stay listed."""
     start, other, who, vote = votes._listing
+    shown = np.ones(len(who), np.uint8) if hidden is None else (~hidden).astype(np.uint8)
     rows, column = rows_of(start), 2 * who + vote
     first = np.flatnonzero(np.diff(rows, prepend=-1) | np.diff(other, prepend=-1))
     voted = np.zeros(len(votes.items), bool)
@@ -52,10 +74,10 @@ def regroup(votes: Votes) -> Ballots:
     # Patterns are told apart by a sum of random 64-bit words, one for each vote.
     width = 2 * len(votes.annotators)
     words = np.random.default_rng(0).integers(2**64, size=width, dtype=np.uint64)
-    pattern, kinds = pd.factorize(np.add.reduceat(words[column], first))
+    pattern, kinds = pd.factorize(np.add.reduceat(words[column] * shown, first))
     example = np.empty(len(kinds), np.int64)
     example[pattern] = np.arange(len(first))
-    entries = np.ones(len(column), np.int8), column, np.append(first, len(column))
+    entries = shown, column, np.append(first, len(column))
     table = sparse.csr_array(entries, (len(first), width))[example].astype(float)
 
     start = row_starts(i, n)
@@ -66,7 +88,7 @@ def regroup(votes: Votes) -> Ballots:
 
 
 def masses(degree: Array) -> Array:
-    """Degrees over their mean, shrunk towards 1 by the share of their spread that chance explains."""
+    """Degrees over their mean, shrunk towards 1 as far as chance explains their spread."""
     mean, spread = degree.mean(), degree.var()
     real = 1 - mean / spread if spread > mean else 0.0
     return 1 + real * (degree / mean - 1)

@@ -7,10 +7,10 @@ from scipy.optimize import linear_sum_assignment
 
 from .._base.checks import Array
 from ..partition._links import Links, renumber
-from ..partition._moves import multilevel
+from ..partition._moves import move_with_prior, multilevel
 from ._count import exactly
 from ._gibbs import joining_weights, sweep_few, sweep_many
-from ._posterior import Fit, Posterior, Tally
+from ._posterior import Fit, Posterior, Tally, naming_cost
 
 FEW = 32  # classes, up to which their number is held and every item considers them all
 _BETWEEN = 3  # sweeps between two steps of the parameters
@@ -32,21 +32,41 @@ class Chain:
         self.posterior, self.labels, self.state = posterior, labels.astype(np.int32), state
         self.r, self.wanted = renumber(self.labels), wanted
         self.fit = posterior.fit(posterior.tally(self.labels))
-        self.beliefs = np.zeros((len(labels), self.r if self.r <= FEW else 0))
+        self._few = self.r <= FEW and not posterior.nearness
+        self.beliefs = np.zeros((len(labels), self.r * self._few))
         self._prepare()
+
+    @property
+    def evidence(self) -> float:
+        """The log odds of the present partition against no classes."""
+        return self.fit.gain - naming_cost(self.labels)
+
+    def settled(self) -> Array:
+        """The labels with each item in its likeliest class. Stray classes dissolve."""
+        labels = self.labels.copy()
+        given = self._links, self.posterior.ballots.mass, self.fit.unlisted
+        move_with_prior(*given, 1.0, labels, 1, renumber(labels), self.state)
+        return labels
+
+    def brought_to(self, r: int) -> "Chain":
+        """A chain that goes on from here with r classes."""
+        given = self._links, self.posterior.ballots.mass, min(self.fit.unlisted, -1e-9)
+        return Chain(self.posterior, exactly(r, *given, self.settled(), self.state), r, self.state)
 
     def _prepare(self) -> None:
         self._links: Links = self.posterior.links(self.fit)
-        self._joining = joining_weights(self.labels) if self.r > FEW else np.empty(0)
+        if not self._few:
+            self._joining = joining_weights(self.labels)
+            self._joining[0] -= self.posterior.nearness
 
     def sweep(self) -> None:
         given = self._links, self.posterior.ballots.mass, self.fit.unlisted, self.labels
-        if self.r <= FEW:
+        if self._few:
             sweep_few(*given, self.beliefs, self.state)
         else:
             sweep_many(*given, self._joining, self.wanted or 0, self.state)
 
-    def learn(self, rounds: int) -> None:
+    def learn(self, rounds: int) -> "Chain":
         """Alternate between drawing partitions and fitting the parameters to them."""
         for _ in range(rounds):
             tallies = []
@@ -56,6 +76,7 @@ class Chain:
             mean = Tally(*(np.mean(part, axis=0) for part in zip(*tallies, strict=True)))
             self.fit = self.posterior.fit(mean, self.fit.weights)
             self._prepare()
+        return self
 
     def summarise(self, sweeps: int) -> Summary:
         """The partition that the samples agree on, and how often each item is placed as in it."""
@@ -64,7 +85,7 @@ class Chain:
         self.beliefs[:] = 0
         for _ in range(sweeps):
             self.sweep()
-            if self.r <= FEW:
+            if self._few:
                 self._keep_names()
             else:
                 samples.append(self.labels.copy())
@@ -73,7 +94,7 @@ class Chain:
             room += (totals @ totals - b.mass @ b.mass) / 2 / sweeps
             share += sizes @ (sizes - 1) / (n * (n - 1)) / sweeps
         together /= sweeps
-        if self.r <= FEW:
+        if self._few:
             labels, confidence = self.beliefs.argmax(axis=1), self.beliefs.max(axis=1) / sweeps
         else:
             labels = self._agree(together)

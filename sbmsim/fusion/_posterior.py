@@ -30,10 +30,16 @@ class Fit(NamedTuple):
     listed: Array  # the log-likelihood ratio of a listed pair, by pattern
     unlisted: float  # that of an unlisted pair of unit masses
     gain: float  # the log-likelihood, above that of no classes
+    answers: float  # the part of it that the patterns give; being listed gives the rest
 
 
 class Posterior:
-    def __init__(self, ballots: Ballots) -> None:
+    nearness = 0.0  # the log odds that a neighbour's class has over one drawn from all the items
+
+    def __init__(self, ballots: Ballots, even: bool = False) -> None:
+        """With `even` all masses are 1, and the classes must explain the degrees too."""
+        self._handicap = ballots.unevenness if even else 0.0
+        ballots = ballots._replace(mass=np.ones(ballots.n)) if even else ballots
         self.ballots, self.regression = ballots, Regression(ballots)
         self._squares = float(ballots.mass @ ballots.mass)
         self._products = ballots.mass[ballots.i] * ballots.mass[ballots.j]
@@ -60,17 +66,18 @@ class Posterior:
             silent - math.log1p(-overall)
         )
         prior = math.log(density[0] / density[1] * (listed[1] + 0.5) / (listed[0] + 0.5))
-        return Fit(
-            weights,
-            self.regression.log_odds(weights) + prior,
-            float(silent[0] - silent[1]),
-            float(gain) + self.regression.gain(weights, tally.same),
-        )
+        ratios = self.regression.log_odds(weights) + prior
+        answers = self.regression.gain(weights, tally.same)
+        gain = float(gain) + answers - self._handicap
+        return Fit(weights, ratios, float(silent[0] - silent[1]), gain, answers)
 
     def links(self, fit: Fit) -> Links:
         """Weights that make `fit.unlisted` × mass_i × mass_j the score of unlisted pairs alone."""
-        b = self.ballots
-        return b.weighted(fit.listed[b.pattern] - fit.unlisted * self._products)
+        return self.ballots.weighted(self.scores(fit) - fit.unlisted * self._products)
+
+    def scores(self, fit: Fit) -> Array:
+        """Each listed pair's log-likelihood ratio."""
+        return fit.listed[self.ballots.pattern]
 
 
 def naming_cost(labels: Array) -> float:

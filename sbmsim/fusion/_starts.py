@@ -15,22 +15,34 @@ from ..partition._spectral import FLOOR
 from ._ballots import Ballots, masses
 from ._count import exactly
 
+_MARGIN = 2.5  # past the bulk's edge, in units of its spread from sample to sample
+
 
 class Guess:
     """A score for each listed pair, centred on what the two items' degrees would give it."""
 
-    def __init__(self, ballots: Ballots, worth: Array) -> None:
-        """worth[annotator, vote] is a vote's score."""
+    def __init__(self, ballots: Ballots, scores: Array, tuned: int = 0) -> None:
+        """`scores` go by pattern. `tuned` counts the weights in them that were fitted."""
         self.ballots, n = ballots, ballots.n
-        self.scores = (ballots.votes @ worth.ravel())[ballots.pattern]
+        self.scores = scores[ballots.pattern]
+        self._edge = 1 + _MARGIN * n ** (-2 / 3) + tuned / n
         size = np.abs(self.scores)
-        self.unit = float(size @ size / max(size.sum(), 1e-300)) or 1.0
+        unit = float(size @ size / max(size.sum(), 1e-300)) or 1.0
         degree = np.bincount(ballots.i, size, n) + np.bincount(ballots.j, size, n)
-        self.mass = masses(degree / self.unit + 1e-9)
-        self.mean = float(self.scores.sum()) / (n * n / 2)
+        self.mass = masses(degree / unit + 1e-9) if ballots.mass.var() else ballots.mass
         self.values, self.vectors = np.empty(0), np.empty((0, n), np.float32)
 
-    def eigenvalues(self, count: int, state: Array) -> Array:
+    def outliers(self, most: int, state: Array) -> int:
+        """How many eigenvalues stand clear of those of noise, up to `most`."""
+        count, most = 3, min(most, self.ballots.n - 1)
+        while True:
+            count = min(count, most)
+            found = int(np.sum(self._eigenvalues(count, state) > self._edge))
+            if found < count or count == most:
+                return found
+            count = 2 * count + 1
+
+    def _eigenvalues(self, count: int, state: Array) -> Array:
         """The top ones of the normalised Bethe Hessian. Those of noise end at about 1."""
         if count > len(self.values):
             b = self.ballots
@@ -42,7 +54,7 @@ class Guess:
         return self.values[:count]
 
     def spectral(self, r: int, state: Array) -> Array:
-        self.eigenvalues(r - 1, state)
+        self._eigenvalues(r - 1, state)
         return cluster(self.vectors[: r - 1], np.ones(self.ballots.n, bool), r, state)
 
     def local(self, penalty: float, state: Array) -> Array:
@@ -51,7 +63,7 @@ class Guess:
         return multilevel(self.ballots.weighted(self.scores), self.mass, -penalty, alone, state)
 
     def penalty_for(self, r: float) -> float:
-        """About the penalty that leaves r classes: a quarter of their density, if it is all theirs."""
+        """About the penalty that leaves r classes: a quarter of the density inside them."""
         return float(np.maximum(self.scores, 0).sum()) * r / self.ballots.n**2 / 4
 
     def local_classes(self, r: int, state: Array) -> Array:

@@ -1,0 +1,58 @@
+"""Who to trust: the table of annotators, and the planted model that it amounts to."""
+
+import numpy as np
+import pandas as pd
+
+from .._base.checks import Array
+from ..planted import Annotator, Model
+from ..votes import Votes
+from ._ballots import Ballots
+from ._copies import originals
+from ._rates import rates, standard_errors
+
+_SURE = 3.0  # standard errors between p and q, from which their order is taken as known
+INVERTED, COPY, GUESSING = "inverted", "repeats", "not told from guessing"
+
+
+def describe(
+    votes: Votes, ballots: Ballots, together: Array | None, share: float
+) -> tuple[pd.DataFrame, Array]:
+    """The table, and which annotators are copies.
+
+    `together` is each listed pair's chance of being within a class, and `share` that of any pair.
+    With no classes to go by it is None, and p = q is the annotator's share of yes.
+    """
+    n, cast = len(votes.items), ballots.cast
+    pairs, known = n * (n - 1) / 2, together is not None
+    together = np.full(len(ballots.i), share) if together is None else together
+    same = np.bincount(ballots.pattern, together)
+    found = rates(ballots, same, (pairs * share, pairs * (1 - share)))
+    (p, q), (p_se, q_se) = found.chance, standard_errors(ballots, found, together)
+    if not known:
+        p = q = cast[:, 1] / np.where(ballots.links_only, pairs, np.maximum(cast.sum(axis=1), 1))
+        p_se = q_se = np.full(len(p), 0.5)
+    source = originals(ballots, np.stack([p, q]), same)
+    copies, z = source != np.arange(len(p)), (p - q) / np.hypot(p_se, q_se)
+    notes = [
+        f"{COPY} {votes.annotators[source[k]]}"
+        if copies[k]
+        else INVERTED
+        if z[k] < -_SURE
+        else GUESSING * bool(z[k] < 2)
+        for k in range(len(p))
+    ]
+    rate = np.where(ballots.links_only, 1.0, cast.sum(axis=1) / pairs)
+    columns = {"p": p, "q": q, "rate": rate, "p_se": p_se, "q_se": q_se}
+    names = pd.Index(votes.annotators, name="annotator", tupleize_cols=False)
+    table = pd.DataFrame(columns | {"votes": cast.sum(axis=1).astype(int), "note": notes}, names)
+    return table, copies
+
+
+def as_model(table: pd.DataFrame, copies: Array, labels: Array, share: float) -> Model:
+    """Classes that are equal to within chance are given as equal, which is what theory covers."""
+    mean = share * table.p + (1 - share) * table.q
+    columns = table.p.mask(copies, mean), table.q.mask(copies, mean), table.rate, table.index
+    sizes = np.bincount(labels[labels >= 0])
+    equal = np.abs(sizes - sizes.mean()).max() <= max(0.05 * sizes.mean(), 0.99)
+    crowd = [Annotator(*values) for values in zip(*columns, strict=True)]
+    return Model(len(labels), len(sizes), crowd, sizes=None if equal else sizes / sizes.sum())

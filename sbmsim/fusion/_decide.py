@@ -1,0 +1,93 @@
+"""From ballots to one verdict: the likeliest partition, unless there is a reason to doubt it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._base.checks import Array
+from .._base.random import streams
+from ..votes import Votes
+from ._asked import reconsider, were_chosen
+from ._ballots import Ballots
+from ._chain import Chain, Summary
+from ._plain import Plain, face_value
+from ._posterior import Posterior
+from ._search import CLEAR, Found, Search
+
+_EFFORT = 3e7  # pairs × sweeps, in the final averages
+_TRANSITIVE, _COMPLETE = 0.15, 0.25  # the most `overruled` and `gaps` of a majority that stands
+_UNDISPUTED = 0.02  # the most `overruled` at which votes that prove nothing are still followed
+_FINER = 0.8  # of the likeliest partition's pairs within classes
+
+NO_STRUCTURE = "Found no structure: votes like these could come from chance alone. "
+
+
+class Verdict(NamedTuple):
+    """For the voted items."""
+
+    labels: Array
+    confidence: Array
+    summary: Summary | None  # None if no structure was found
+    warnings: list[str]
+
+
+def decide(votes: Votes, ballots: Ballots, r: int | None, rng: np.random.Generator) -> Verdict:
+    n, warnings = ballots.n, []
+    if r in (1, n):
+        warning = f"Found no structure: r = {r:,} leaves only one way to partition the voted items."
+        return Verdict(np.arange(n) % r, np.ones(n), None, [warning])
+    found, plain = Search(Posterior(ballots), r, rng).run(), face_value(ballots, streams(rng))
+    if found.proven and were_chosen(ballots, found.chain.fit):
+        free, found = found.chain, reconsider(votes, found.chain, rng)
+        if found.chain is not free:
+            warnings.append(
+                "The pairs that were asked about form clusters of their own. The classes follow "
+                "the answers, and join only items that a chain of asked pairs connects."
+            )
+    elif finer := _finer(ballots, plain, found, r, rng):
+        if found.proven and not r:
+            coarse = len(np.unique(found.chain.labels))
+            warnings.append(
+                "The classes are those on which most annotators agree. A coarser grouping, of "
+                f"about {coarse:,} classes, explains more of the votes."
+            )
+        found = Found(finer, True)
+    if not found.proven:
+        return _unproven(plain, found.chain, r)
+    sweeps = int(np.clip(_EFFORT / len(ballots.i), 40, 300))
+    summary = found.chain.learn(sweeps // 15 + 4).summarise(sweeps)
+    if summary.labels.min() == summary.labels.max():
+        return _unproven(plain, found.chain, r)
+    return Verdict(summary.labels, summary.confidence, summary, warnings)
+
+
+def _finer(
+    ballots: Ballots, plain: Plain, found: Found, r: int | None, rng: np.random.Generator
+) -> Chain | None:
+    """Classes can nest in groups that explain more votes, as papers do in journals. Where the
+    majority draws the finer classes almost without contradiction, they are the ones meant.
+    """
+    stands = plain.overruled <= _TRANSITIVE and plain.gaps <= _COMPLETE and plain.grouped >= 0.5
+    if not stands or (r and not r / 2 <= plain.labels.max() + 1 <= 2 * r):
+        return None
+    chain = Chain(Posterior(ballots, even=True), plain.labels, None, streams(rng)).learn(4)
+    chain = chain.brought_to(r).learn(2) if r else chain
+    finer = _pairs(chain.labels) < _FINER * _pairs(found.chain.labels)
+    return chain if chain.evidence > CLEAR and (finer or not found.proven) else None
+
+
+def _pairs(labels: Array) -> float:
+    sizes = np.bincount(labels)
+    return float(sizes @ (sizes - 1)) / 2
+
+
+def _unproven(plain: Plain, chain: Chain, r: int | None) -> Verdict:
+    n = len(plain.labels)
+    if plain.overruled <= _UNDISPUTED and r in (None, plain.labels.max() + 1):
+        advice = "They are too few to check each other, so the labels take them at face value."
+        return Verdict(plain.labels, np.full(n, 0.5), None, [NO_STRUCTURE + advice])
+    if r:
+        labels = chain.summarise(20).labels
+        return Verdict(labels, np.full(n, 1 / r), None, [NO_STRUCTURE + "The labels are a guess."])
+    advice = "All the voted items are put in one class."
+    return Verdict(np.zeros(n, int), np.zeros(n), None, [NO_STRUCTURE + advice])

@@ -1,0 +1,74 @@
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from .._base.checks import Array, class_count
+from .._base.random import Rng
+from ..mixing._mix import check_votes
+from ..votes import Votes
+from ._annotators import COPY, INVERTED, as_model, describe
+from ._ballots import regroup
+from ._decide import decide
+from ._result import Fusion
+from ._strength import Strength, strength
+
+_NAMED = 5  # annotators, in one warning
+
+
+def fuse(votes: Votes, r: int | None = None, rng: Rng = None) -> Fusion:
+    """Find the classes, and how far to trust each annotator, from the votes alone.
+
+    Without r it finds the number of classes too. It allows for uneven degrees, draws rare
+    annotators towards the crowd, inverts those who answer backwards, and counts copies once. If
+    the votes show no structure it warns, and `found_structure` is false.
+    """
+    check_votes(votes)
+    if not len(votes):
+        raise ValueError("there are no votes to fuse: no pair of two different items has an answer")
+    n, ballots = len(votes.items), regroup(votes)
+    r = None if r is None else class_count(r, n)
+    if r and r > ballots.n:
+        raise ValueError(f"r = {r:,} classes cannot be made of the {ballots.n:,} items with votes")
+    verdict = decide(votes, ballots, r, np.random.default_rng(rng))
+    labels, confidence = np.full(n, -1), np.zeros(n)
+    labels[ballots.voted] = _by_size(verdict.labels)
+    confidence[ballots.voted] = np.minimum(verdict.confidence, 1)
+    if summary := verdict.summary:
+        together, share = summary.together, summary.share
+        power = strength(ballots, together, share, n)
+    else:
+        together, share, power = None, 0.5, Strength(0.0, 0.0)
+        warnings.warn(verdict.warnings[0], stacklevel=2)
+    table, copies = describe(votes, ballots, together, share)
+    return Fusion(
+        labels,
+        confidence,
+        table,
+        as_model(table, copies, labels, share),
+        power.ks_ratio,
+        summary is not None,
+        (*verdict.warnings, *_remarks(table, n - ballots.n)),
+        _votes=votes,
+        _exponent=power.exponent,
+    )
+
+
+def _by_size(labels: Array) -> Array:
+    """Classes named from the largest, and in order of appearance among equals."""
+    codes = pd.factorize(labels)[0]
+    return np.argsort(np.argsort(-np.bincount(codes), kind="stable"))[codes]
+
+
+def _remarks(table: pd.DataFrame, unvoted: int) -> Iterator[str]:
+    if unvoted:
+        yield f"Items with no votes, labelled −1: {unvoted:,}."
+    for note, what in {
+        INVERTED: "Annotators who say “same” more across classes than within, and were inverted",
+        COPY: "Annotators who repeat another's votes, and were not counted twice",
+    }.items():
+        names = [str(name) for name in table.index[table.note.str.startswith(note)]]
+        more = f" and {len(names) - _NAMED:,} more" * (len(names) > _NAMED)
+        if names:
+            yield f"{what}: {', '.join(names[:_NAMED])}{more}."

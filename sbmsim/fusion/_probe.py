@@ -1,0 +1,123 @@
+"""Finding which annotators to invert when none of them, nor their plain sum, shows any classes.
+
+Messages spread along non-backtracking walks, as in linearised belief propagation. If the weights
+put τ above 1, the classes grow out of the noise. The two messages on a pair then have a product
+that tells whether it is within a class, and regressing that on the votes improves the weights. So
+a start needs only to be above the threshold, and many are tried, eight at a time.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+from scipy.special import chdtri
+
+from .._base.checks import Array
+from .._base.jit import kernel
+from ._ballots import Ballots
+
+_APART = 32  # annotators, the busiest, that have weights of their own; the rest share one
+_WIDTH = 8  # starts at a time
+_EFFORT = 6e6  # pairs × batches of starts
+_CHANCE = 1e-9  # that noise passes for a signal at one step of one start
+_INERTIA = 12.0  # of the weights, against a step of pure noise
+_CLIP = 4.0  # on messages, in units of their spread, so that no hub takes over
+
+
+def probe(ballots: Ballots, rng: np.random.Generator) -> tuple[Array, int] | None:
+    """Scores by pattern and the number of weights in them, or None if no start finds a signal."""
+    features = _features(ballots)
+    values, axes = np.linalg.eigh(features.T @ (features * ballots.count[:, None]))
+    real = values > 1e-3  # the rest are differences between copies
+    if real.sum() < 2:
+        return None
+    features = features @ (axes[:, real] / np.sqrt(values[real]) @ axes[:, real].T)
+    batches = int(np.clip(_EFFORT / len(ballots.i), 4, 32))
+    for weights in _starts(axes[:, -1], batches, rng):
+        if (found := _climb(ballots, features, weights, rng)) is not None:
+            return features @ found, int(real.sum())
+    return None
+
+
+def _features(ballots: Ballots) -> Array:
+    """[pattern, annotator]: centred votes, of unit length over the pairs."""
+    count, share = len(ballots.links_only), ballots.yes_share
+    rank = np.argsort(np.argsort(-ballots.cast.sum(axis=1), kind="stable"))
+    entries = np.stack([-share, 1 - share], axis=1).ravel()
+    pooled = entries, (np.arange(2 * count), np.minimum(rank, _APART).repeat(2))
+    features = (ballots.votes @ sparse.csr_array(pooled)).toarray()
+    return features / np.sqrt(ballots.count @ features**2 + 1e-12)
+
+
+def _starts(agreed: Array, batches: int, rng: np.random.Generator) -> Iterator[Array]:
+    """All alike, what they agree on, each alone, then signs. A start serves for its opposite."""
+    count = len(agreed)
+    codes = rng.choice(2 ** (count - 1), min(2 ** (count - 1), _WIDTH * batches), replace=False)
+    signs = 1 - 2 * (codes[:, None] >> np.arange(count) & 1)
+    starts = np.vstack([np.ones(count), agreed, np.eye(count), signs])
+    batches = min(batches, math.ceil(len(starts) / _WIDTH))
+    for batch in np.resize(starts, (batches, _WIDTH, count)):
+        yield batch.T / np.linalg.norm(batch, axis=1)
+
+
+def _climb(b: Ballots, features: Array, weights: Array, rng: np.random.Generator) -> Array | None:
+    count, expected = len(weights), b.count @ features * 2 / b.n**2
+    fields = rng.standard_normal((b.n, _WIDTH), np.float32)
+    sent, mass = np.zeros((len(b.i), 2 * _WIDTH), np.float32), b.mass.astype(np.float32)
+    left, clear, best = int(5 * math.log(b.n)), chdtri(count, _CHANCE), None
+    squared = features**2
+    while left:
+        scores = (features @ weights).astype(np.float32)
+        fields, products, squares = _spread(
+            b.i, b.j, b.pattern, scores, (expected @ weights).astype(np.float32), mass, fields, sent
+        )
+        z = features.T @ products / np.sqrt(squared.T @ squares + 1e-30)
+        left, power = left - 1, np.sum(z**2, axis=0)
+        if power.max() > clear:
+            left, best = min(left, 8), z[:, power.argmax()]
+        weights = _INERTIA * math.sqrt(count) * weights * np.copysign(1, np.sum(weights * z, 0)) + z
+        weights /= np.linalg.norm(weights, axis=0)
+    return best
+
+
+@kernel
+def _spread(
+    i: Array,
+    j: Array,
+    pattern: Array,
+    scores: Array,
+    expected: Array,
+    mass: Array,
+    fields: Array,
+    sent: Array,
+) -> tuple[Array, Array, Array]:
+    """One step of every start. sent[pair] holds what it added to the fields of i, then of j.
+
+    Returns the new fields, and by pattern the sums of the messages' products and their squares.
+    """
+    scale, pull = np.zeros(_WIDTH, np.float32), np.zeros(_WIDTH, np.float32)
+    for item in range(len(mass)):
+        for k in range(_WIDTH):
+            scale[k] += fields[item, k] ** 2
+    for k in range(_WIDTH):
+        scale[k] = math.sqrt(len(mass) / (scale[k] + 1e-30))
+    new, top = np.zeros(fields.shape, np.float32), np.float32(_CLIP)
+    products, squares = np.zeros(scores.shape), np.zeros(scores.shape)
+    for e in range(len(i)):
+        a, b, kind = np.uint32(i[e]), np.uint32(j[e]), np.uint64(pattern[e])
+        for k in range(_WIDTH):
+            out = min(max((fields[a, k] - sent[e, k]) * scale[k], -top), top)
+            back = min(max((fields[b, k] - sent[e, _WIDTH + k]) * scale[k], -top), top)
+            sent[e, k], sent[e, _WIDTH + k] = scores[kind, k] * back, scores[kind, k] * out
+            new[a, k] += sent[e, k]
+            new[b, k] += sent[e, _WIDTH + k]
+            products[kind, k] += out * back
+            squares[kind, k] += (out * back) ** 2
+    for item in range(len(mass)):  # take out what the degrees alone would give
+        for k in range(_WIDTH):
+            pull[k] += mass[item] * min(max(fields[item, k] * scale[k], -top), top)
+    for item in range(len(mass)):
+        for k in range(_WIDTH):
+            new[item, k] -= expected[k] * mass[item] * pull[k]
+    return new, products, squares
