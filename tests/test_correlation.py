@@ -11,12 +11,13 @@ from scipy.sparse.csgraph import connected_components
 import sbmsim as sbm
 from sbmsim._base.random import streams
 from sbmsim.mixing._scores import Scores, as_pairs
-from sbmsim.partition import _eigen, _sdp
+from sbmsim.partition import _eigen, _sdp, _search
 from sbmsim.partition._bethe import bethe_operator
 from sbmsim.partition._correlation import METHODS
 from sbmsim.partition._evidence import Judge
 from sbmsim.partition._links import both_ends, contract
 from sbmsim.partition._moves import move, multilevel
+from sbmsim.partition._outliers import Outliers
 from sbmsim.partition._tally import counting
 
 A = sbm.Annotator
@@ -174,6 +175,28 @@ def test_the_default_recovers_planted_classes(size, inside, least):
     assert sbm.ari(sbm.correlation_clustering(scores, 0), truth) > least
 
 
+def test_two_large_classes_are_never_left_in_three():
+    """Merging pieces alone does that on about one sample in five. False alarms: below 1e-3."""
+    for seed in range(20):
+        scores, truth = signed(3000, 1500, 0, seed)
+        assert sbm.ari(sbm.correlation_clustering(scores, seed), truth) > 0.98
+
+
+def test_a_heap_of_small_classes_is_not_taken_for_one_like_the_others():
+    """The mean scores differ by 2%, or by a factor of two. False alarms: below 1e-9."""
+    scores, truth = signed(4000, 500, 0.5)
+    assert _search._alike(as_pairs(scores), truth)
+    assert not _search._alike(as_pairs(scores), np.minimum(truth, 6))
+
+
+def test_the_spectral_start_resumes_with_more_vectors():
+    """τ is near 10. False alarms: below 1e-6."""
+    votes, truth = sbm.graph_model(2400, 12, 30, 10).sample(0)
+    outliers = Outliers(as_pairs(sbm.mix(votes)), streams(0))
+    assert outliers.labels(8) is None
+    assert sbm.ari(outliers.labels(), truth) > 0.9
+
+
 def test_the_plain_objective_is_lower_and_loses_small_classes():
     scores, truth = signed(10_000, 20, 0.5)
     default, plain = (sbm.correlation_clustering(scores, 0, penalty=p) for p in (None, 0))
@@ -221,6 +244,16 @@ def test_the_usual_faults(method):
     assert method == "pivot" or labels(PATH) == [0, 0, 0]
     with pytest.raises(ValueError, match=r"pair \(0, 1\) is NaN"):
         labels(np.where(PATH, np.nan, 0))
+
+
+def test_the_usual_faults_in_components():
+    wide = sparse.csr_array(0.001 * TRIANGLES)
+    wide.indices, wide.indptr = wide.indices.astype(np.int64), wide.indptr.astype(np.int64)
+    assert sbm.components(wide, 0).tolist() == [0, 0, 0, 1, 1, 1]
+    assert sbm.components(np.pad(TRIANGLES, (1, 0)), -2).tolist() == [-1] + [0] * 6
+    assert sbm.components([[0, 2], [2, 0]], 0).tolist() == [0, 0]
+    with pytest.raises(ValueError, match=r"pair \(0, 1\) is NaN"):
+        sbm.components(np.where(PATH, np.nan, 0), 0)
 
 
 def test_two_cliques_joined_by_an_edge_are_split():

@@ -29,21 +29,32 @@ _SMALL = 1000  # items, up to which the eigensolver runs to convergence
 _STEPS = 7  # times log n: an outlier grows by √τ a step, and has to grow by about √n
 
 
-def spectral_start(pairs: Pairs, state: Array) -> Array | None:
-    """Labels, or None if no eigenvalue stands out of the bulk, or too many do."""
-    n, operator, wanted = len(pairs.start) - 1, bethe_operator(pairs), LANES
-    while True:
-        if n <= _SMALL:
-            values, vectors, _ = top_eigenpairs(operator, min(wanted, n), state)
-        else:
-            values, vectors = _rough_eigenpairs(operator, wanted, state)
-        found = int(np.sum(values > bulk_edge(n)))
-        if found < wanted or wanted >= _MOST:
-            break
-        wanted *= 2
-    if found in (0, _MOST):
-        return None
-    return cluster(embed(operator, values, vectors[:found]), voted_on(pairs), found + 1, state)
+class Outliers:
+    """The eigenvectors that stand out of the bulk. It seeks twice as many until some do not."""
+
+    def __init__(self, pairs: Pairs, state: Array) -> None:
+        self._pairs, self._state = pairs, state
+        self._wanted = self._found = 0
+
+    def labels(self, most: int = _MOST) -> Array | None:
+        """None if no eigenvalue stands out, or `most` do. Only in that last case does a later
+        call, with a greater `most`, search on.
+        """
+        n, state = len(self._pairs.start) - 1, self._state
+        if self._found < self._wanted or self._wanted >= most:
+            return None
+        operator = bethe_operator(self._pairs)
+        while self._found == self._wanted < most:
+            self._wanted = max(2 * self._wanted, LANES)
+            if n <= _SMALL:
+                values, vectors, _ = top_eigenpairs(operator, min(self._wanted, n), state)
+            else:
+                values, vectors = _rough_eigenpairs(operator, self._wanted, state)
+            self._found = int(np.sum(values > bulk_edge(n)))
+        if self._found in (0, self._wanted):
+            return None
+        points = embed(operator, values, vectors[: self._found])
+        return cluster(points, voted_on(self._pairs), self._found + 1, state)
 
 
 def _rough_eigenpairs(operator: Operator, wanted: int, state: Array) -> tuple[Array, Array]:

@@ -4,17 +4,19 @@ import numpy as np
 
 from .._base.checks import Array
 from ..mixing._scores import Pairs
+from ..votes._listing import rows_of
 from ._evidence import Fit, Judge
 from ._links import Links, both_ends, renumber
 from ._moves import move, move_with_prior, multilevel
 from ._objective import cost
-from ._outliers import spectral_start
+from ._outliers import Outliers
 
 _EFFORT = 20_000  # pairs and items: smaller inputs get more than one start, and skip nothing
 _STARTS = 16
 _ROUNDS = 8
 _PROGRESS = 0.02  # of the evidence, below which another round is not worth its time
 _CLEAR = 3.0  # log odds by which a penalised partition must beat the plain objective's
+_FEW = 8  # classes, up to which the spectral start is cheaper than merging pieces
 _TINY = 50  # items, up to which an eigenvalue outside the bulk proves nothing
 
 
@@ -25,21 +27,26 @@ class Search:
         self._pairs, self._state, self._n = pairs, state, len(pairs.start) - 1
         self._links = both_ends(pairs.start, pairs.other, pairs.excess)
         self._mass, self._alone = np.ones(self._n), np.arange(self._n, dtype=np.int32)
+        self._outliers = Outliers(pairs, state)
         self._starts = min(_EFFORT // (len(pairs.other) + self._n), _STARTS)
 
     def least_disagreement(self, spectral: bool) -> Array:
-        start = spectral_start(self._pairs, self._state) if spectral else None
+        start = self._outliers.labels() if spectral else None
         return self._descend([] if start is None else [start])
 
     def likeliest(self, spectral: bool) -> Array:
         """The partition with most evidence. Where none has any, that of least disagreement."""
-        judge = Judge(self._pairs)
-        best = self._from_singletons(judge)
+        judge, fit = Judge(self._pairs), None
+        pieces = self._pieces(judge)
+        if spectral and not self._starts and pieces.evidence <= 0:
+            # Pieces that explain nothing are slow to merge, so look first for a few large classes.
+            fit = self._from_spectrum(judge, self._outliers.labels(_FEW))
+            if fit and fit.evidence > _CLEAR and _alike(self._pairs, fit.labels):
+                return fit.labels
+        best = self._from_pieces(judge, pieces)
         if not self._starts and best.evidence > min(self._n, len(self._pairs.other) / 8):
-            return best.labels
-        start = spectral_start(self._pairs, self._state) if spectral else None
-        if start is not None:
-            fit = self._refine(judge, judge(start))
+            return _better(best, fit or best).labels
+        if spectral and (fit := fit or self._from_spectrum(judge, self._outliers.labels())):
             # Just above the threshold, classes can be found that do not repay their naming.
             if max(best.evidence, fit.evidence) <= _CLEAR and self._n > _TINY:
                 return fit.labels
@@ -49,14 +56,21 @@ class Search:
         plain = judge(self._descend([best.labels]))
         return (best if best.evidence > max(plain.evidence, 0) + _CLEAR else plain).labels
 
-    def _from_singletons(self, judge: Judge) -> Fit:
-        """Items first gather in pieces, which hardly depend on the penalty. Pieces that explain
-        nothing yet would give far too high a penalty, so they merge under the least one.
+    def _pieces(self, judge: Judge) -> Fit:
+        """Where single items' moves lead from singletons, which hardly depends on the penalty."""
+        labels = self._alone.copy()
+        move(*self._problem(judge.least_penalty()), labels, 1, self._n, self._state)
+        return judge(labels)
+
+    def _from_spectrum(self, judge: Judge, start: Array | None) -> Fit | None:
+        return None if start is None else self._refine(judge, judge(start))
+
+    def _from_pieces(self, judge: Judge, pieces: Fit) -> Fit:
+        """Pieces that explain nothing yet would give far too high a penalty, so they merge under
+        the least one.
         """
-        penalty, labels = judge.least_penalty(), self._alone.copy()
-        move(*self._problem(penalty), labels, 1, self._n, self._state)
-        pieces = judge(labels)
-        penalty = pieces.penalty if pieces.evidence > 0 else penalty
+        labels = pieces.labels
+        penalty = pieces.penalty if pieces.evidence > 0 else judge.least_penalty()
         fit = judge(self._merge(labels, penalty))
         if fit.evidence > 0 and fit.penalty > 8 * penalty:  # no move would part merged classes
             fit = _better(fit, judge(self._merge(labels, fit.penalty / 2)))
@@ -98,6 +112,16 @@ class Search:
     def _problem(self, penalty: float) -> tuple[Links, Array, float]:
         links = self._links._replace(weight=self._links.weight + penalty)
         return links, self._mass, self._pairs.constant - penalty
+
+
+def _alike(pairs: Pairs, labels: Array) -> bool:
+    """Whether the classes of 99% of the items have one mean score, within a fifth. A class that
+    is a heap of small ones has another.
+    """
+    own, sizes = labels[rows_of(pairs.start)], np.bincount(labels)
+    inside = np.bincount(own, pairs.excess * (own == labels[pairs.other]), len(sizes))
+    expected = sizes * (sizes - 1.0) * inside.sum() / (sizes @ (sizes - 1.0))
+    return bool(sizes @ (abs(inside - expected) < abs(expected) / 5) > 0.99 * len(labels))
 
 
 def _better(first: Fit, second: Fit) -> Fit:
