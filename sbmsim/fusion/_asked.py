@@ -40,7 +40,8 @@ class Asked(Posterior):
         super().__init__(ballots, even=True)
         density = len(ballots.i) / self.room
         chance = np.minimum(density * ballots.mass[ballots.i] * ballots.mass[ballots.j], 1)
-        self._bonus, self._unlisted = (-np.log(chance), _UNASKED) if shortlist else (0.0, 0.0)
+        self._bonus: Array = -np.log(chance) * shortlist
+        self._unlisted = _UNASKED * shortlist
         self.nearness = 0.0 if shortlist else -math.log(density)
 
     def fit(self, tally: Tally, weights: Weights | None = None) -> Fit:
@@ -69,10 +70,13 @@ class Asked(Posterior):
 
 
 def were_chosen(ballots: Ballots, fit: Fit) -> bool:
-    """Whether most pairs have answers, and yet the classes rest on which pairs were asked about."""
-    answered = ballots.summed(np.outer(~ballots.links_only, [1.0, 1.0])) > 0
-    mostly = 2 * (ballots.count @ answered) > ballots.count.sum()
-    return bool(mostly and ballots.cast[:, 0].any() and fit.gain > 2 * fit.answers)
+    """Whether most pairs have answers, and yet the classes rest on which pairs were asked about.
+
+    A rule that only ever says "no" was not asked: it chose its own pairs.
+    """
+    asked = ~ballots.links_only & ballots.cast.all(axis=1)
+    answered = ballots.summed(np.outer(asked, [1.0, 1.0])) > 0
+    return bool(2 * (ballots.count @ answered) > ballots.count.sum() and fit.gain > 2 * fit.answers)
 
 
 def reconsider(votes: Votes, free: Chain, rng: np.random.Generator) -> Found:

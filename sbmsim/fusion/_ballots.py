@@ -1,6 +1,6 @@
 """Votes regrouped for fusion: the listed pairs, and the distinct patterns of votes on them."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,8 @@ from ..votes._listing import row_starts, rows_of
 _USUAL = 10  # votes' worth of the crowd's share of yes
 
 
-class Ballots(NamedTuple):
+@dataclass(frozen=True)
+class Ballots:
     """Only items that were voted on are here, numbered in their order."""
 
     voted: Array  # a mask over all the items

@@ -91,7 +91,7 @@ class Chain:
                 samples.append(self.labels.copy())
             together += self.labels[b.i] == self.labels[b.j]
             totals, sizes = np.bincount(self.labels, b.mass), np.bincount(self.labels)
-            room += (totals @ totals - b.mass @ b.mass) / 2 / sweeps
+            room += float(totals @ totals - b.mass @ b.mass) / 2 / sweeps
             share += sizes @ (sizes - 1) / (n * (n - 1)) / sweeps
         together /= sweeps
         if self._few:

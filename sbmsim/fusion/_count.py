@@ -18,8 +18,8 @@ def exactly(
         labels = names[labels]
     if count < r:  # the least attached items leave, though never the last of a class
         rows = rows_of(links.start)
-        support = np.bincount(rows, links.weight * (labels[rows] == labels[links.other]), len(mass))
-        support += constant * mass * (np.bincount(labels, mass)[labels] - mass)
+        listed = np.bincount(rows, links.weight * (labels[rows] == labels[links.other]), len(mass))
+        support = listed + constant * mass * (np.bincount(labels, mass)[labels] - mass)
         order = np.argsort(-support, kind="stable")
         leaving = np.delete(order, np.unique(labels[order], return_index=True)[1])[count - r :]
         labels[leaving] = np.arange(count, r)

@@ -90,11 +90,11 @@ def sweep_many(
             spare += 1
         near[0], count = free[spare - 1], 1
         for e in range(np.uint64(start[i]), np.uint64(start[i + 1])):
-            c = np.uint32(labels[np.uint32(other[e])])
-            near[count] = c
-            count += not seen[c]
-            seen[c] = True
-            pull[c] += weight[e]
+            its = np.uint32(labels[np.uint32(other[e])])
+            near[count] = its
+            count += not seen[its]
+            seen[its] = True
+            pull[its] += weight[e]
         classes = n - spare + 1
         top = chance[0] = joining[0] + math.log(classes) + (wanted + 0.5 - classes if wanted else 0)
         for k in range(1, count):

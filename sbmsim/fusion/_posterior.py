@@ -6,6 +6,7 @@ classes and one across, whose ratio `Regression` fits.
 """
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +40,7 @@ class Posterior:
     def __init__(self, ballots: Ballots, even: bool = False) -> None:
         """With `even` all masses are 1, and the classes must explain the degrees too."""
         self._handicap = ballots.unevenness if even else 0.0
-        ballots = ballots._replace(mass=np.ones(ballots.n)) if even else ballots
+        ballots = replace(ballots, mass=np.ones(ballots.n)) if even else ballots
         self.ballots, self.regression = ballots, Regression(ballots)
         self._squares = float(ballots.mass @ ballots.mass)
         self._products = ballots.mass[ballots.i] * ballots.mass[ballots.j]

@@ -20,7 +20,7 @@ class Rates(NamedTuple):
     size: Array  # the pairs behind each, with the prior's share
 
     def ratios(self, links_only: Array) -> Array:
-        """[annotator, vote]: its log-likelihood ratio. A link is set against that source's silence."""
+        """[annotator, vote]: its log-likelihood ratio. A link is set against silence."""
         p, q = self.chance
         no, yes = np.log1p(-p) - np.log1p(-q), np.log(p / q)
         return np.stack([no, yes - no * links_only], axis=1)
@@ -52,7 +52,7 @@ def _prior(yes: Array, shown: Array) -> tuple[float, float]:
 
 
 def standard_errors(ballots: Ballots, found: Rates, together: Array) -> Array:
-    """By Louis's formula: the information if the classes were known, less what hiding them costs."""
+    """By Louis's formula: the information with known classes, less what hiding them costs."""
     doubt = np.bincount(ballots.pattern, together * (1 - together)) @ ballots.votes
     chance, doubt = found.chance, doubt.reshape(-1, 2)
     whole = found.size / (chance * (1 - chance))

@@ -9,7 +9,6 @@ from scipy.special import expit
 
 from .._base.checks import Array
 from .._base.random import streams
-from ._ballots import Ballots
 from ._chain import FEW, Chain
 from ._posterior import Posterior
 from ._probe import probe
@@ -93,8 +92,8 @@ class Search:
         if not self._small and 0 < outliers < 7:
             return counted
         chains = [counted, *self._penalties(guess, max(outliers, 1))]
-        if self._small:
-            fewer = np.unique(np.geomspace(2, outliers + 1, 12).round()) if outliers else []
+        if self._small and outliers:
+            fewer = np.unique(np.geomspace(2, outliers + 1, 12).round())
             chains += [self.chain(guess.spectral(int(r), state)) for r in fewer[:-1]]
         best = max(chains, key=_evidence)
         return best if best.evidence > CLEAR else counted

@@ -9,7 +9,6 @@ from ..mixing._scores import Pairs
 from ..partition._bethe import bethe_operator
 from ..partition._eigen import top_eigenpairs
 from ..partition._kmeans import cluster
-from ..partition._links import renumber
 from ..partition._moves import multilevel
 from ..partition._spectral import FLOOR
 from ._ballots import Ballots, masses
