@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 import sbmsim as sbm
 
-from . import correlation, gpu, races, reliability, scale
+from . import correlation, fusion, gpu, races, reliability, scale
 from .rows import HEADER
 
 PARTS = {
@@ -20,6 +20,7 @@ PARTS = {
         races.belief_propagation,
         correlation.edge_contraction,
         correlation.class_sizes,
+        fusion.million_votes,
         reliability.dawid_skene,
         reliability.cycles,
         scale.cores,

@@ -10,8 +10,9 @@ from cyclopts import App, Parameter, validators
 from ._base.version import __version__
 from .batch._array.backend import DeviceError, gpu
 from .report._catalog import built_in, load
+from .report._claims import Finding
+from .report._fusion import FuseError, fuse_file
 from .report._reproduce import reproduce
-from .report._write import Finding
 from .sweep import Preset, SweepError
 from .sweep._workers import Workers
 
@@ -22,6 +23,8 @@ _app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
+_Seed = Annotated[int, Parameter(validator=validators.Number(gte=0))]
+_Count = Annotated[int | None, Parameter(validator=validators.Number(gte=1))]
 
 
 @_app.command(name="list")
@@ -36,8 +39,8 @@ def _reproduce(
     *studies: str,
     preset: Literal["quick", "paper"] = "quick",
     out: Path = Path("out"),
-    seed: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 0,
-    jobs: Annotated[int | None, Parameter(validator=validators.Number(gte=1))] = None,
+    seed: _Seed = 0,
+    jobs: _Count = None,
     device: Literal["cpu", "gpu"] = "cpu",
     scheduler: str | None = None,
 ) -> None:
@@ -65,8 +68,11 @@ def _reproduce(
     if device == "gpu" and not scheduler:
         gpu()  # refuse now, not after the studies that need none
         jobs = jobs or 1  # a batch is sized to have the device to itself
-    with Workers(jobs, scheduler) as workers:
-        reproduce(studies, Preset(preset, device), out, seed, workers, _announce)
+    try:
+        with Workers(jobs, scheduler) as workers:
+            reproduce(studies, Preset(preset, device), out, seed, workers, _announce)
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt("Finished trials are stored: run again to resume") from None
     print(f"Report: {out / 'report.html'}")
 
 
@@ -75,13 +81,62 @@ def _announce(finding: Finding) -> None:
     print(f"{finding.claim.id:<28}{finding.evidence.verdict:<14}{trials}", flush=True)
 
 
+@_app.command(name="fuse")
+def _fuse(
+    votes: Path,
+    /,
+    *,
+    out: Path,
+    classes: _Count = None,
+    seed: _Seed = 0,
+    xlsx: Annotated[bool, Parameter(negative="")] = False,
+    i_column: str | None = None,
+    j_column: str | None = None,
+    annotator_column: str | None = None,
+    vote_column: str | None = None,
+    encoding: str = "utf-8",
+) -> None:
+    """Find the classes, and who to trust, from a file of same-or-different votes.
+
+    Parameters
+    ----------
+    votes
+        A comma-, semicolon- or tab-separated file with columns i, j, annotator and vote.
+    out
+        The folder for labels.csv, annotators.csv, fusion.json and report.html.
+    classes
+        The number of classes. By default it is found from the votes.
+    seed
+        The same seed gives the same result.
+    xlsx
+        Also write fusion.xlsx, in which a spreadsheet keeps ids as text.
+    i_column
+        The file's name for the column of first items.
+    j_column
+        Its name for the column of second items.
+    annotator_column
+        Its name for the column that says who voted.
+    vote_column
+        Its name for the column of votes.
+    encoding
+        The file's encoding, such as cp1252 or utf-16.
+    """
+    columns = {"i": i_column, "j": j_column, "annotator": annotator_column, "vote": vote_column}
+    print(fuse_file(votes, columns | {"encoding": encoding}, classes, seed, out, xlsx, _warn))
+    print(f"Report: {out / 'report.html'}")
+
+
+def _warn(message: str) -> None:
+    print(f"sbmsim: warning: {message}", file=sys.stderr, flush=True)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
         _app(arguments)
-    except (SweepError, DeviceError, OSError) as error:
+    except (SweepError, FuseError, DeviceError, OSError) as error:
         print(f"sbmsim: {error}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
-        print("sbmsim: stopped. Finished trials are stored: run again to resume", file=sys.stderr)
+    except KeyboardInterrupt as stop:
+        print(f"sbmsim: stopped. {stop}", file=sys.stderr)
         return 130
     return 0

@@ -57,14 +57,13 @@ class Chain:
         self._links: Links = self.posterior.links(self.fit)
         if not self._few:
             self._joining = joining_weights(self.labels)
-            self._joining[0] -= self.posterior.nearness
 
     def sweep(self) -> None:
         given = self._links, self.posterior.ballots.mass, self.fit.unlisted, self.labels
         if self._few:
             sweep_few(*given, self.beliefs, self.state)
         else:
-            sweep_many(*given, self._joining, self.wanted or 0, self.state)
+            sweep_many(*given, self._joining, self.posterior.nearness, self.wanted or 0, self.state)
 
     def learn(self, rounds: int) -> "Chain":
         """Alternate between drawing partitions and fitting the parameters to them."""
@@ -92,12 +91,12 @@ class Chain:
             together += self.labels[b.i] == self.labels[b.j]
             totals, sizes = np.bincount(self.labels, b.mass), np.bincount(self.labels)
             room += float(totals @ totals - b.mass @ b.mass) / 2 / sweeps
-            share += sizes @ (sizes - 1) / (n * (n - 1)) / sweeps
+            share += float(sizes @ (sizes - 1)) / (n * (n - 1)) / sweeps
         together /= sweeps
         if self._few:
             labels, confidence = self.beliefs.argmax(axis=1), self.beliefs.max(axis=1) / sweeps
         else:
-            labels = self._agree(together)
+            labels = self._agree(together, samples)
             confidence = np.mean([_matched(labels, sample) for sample in samples], axis=0)
         return Summary(labels, confidence, together, room, share, self.fit)
 
@@ -107,12 +106,28 @@ class Chain:
         table = np.bincount(cell, minlength=r * r).reshape(r, r)
         self.labels = linear_sum_assignment(-table)[1].astype(np.int32)[self.labels]
 
-    def _agree(self, together: Array) -> Array:
-        """Cluster the listed pairs that are within a class more often than not."""
+    def _agree(self, together: Array, samples: list[Array]) -> Array:
+        """Cluster the listed pairs that are within a class more often than not. An item that this
+        leaves alone goes where it is most often, which may be alone.
+        """
         ones = np.ones(len(self.labels))
         given = self.posterior.ballots.weighted(together - 0.5), ones, -1e-3 / len(ones)
         labels = multilevel(*given, self.labels, self.state)
+        if (alone := np.bincount(labels)[labels] == 1).any():
+            places = np.array([_commonest(labels, sample)[sample[alone]] for sample in samples])
+            owners = np.broadcast_to(np.arange(alone.sum()), places.shape)
+            labels[alone] = _commonest(places.ravel(), owners.ravel())
         return exactly(self.wanted, *given, labels, self.state) if self.wanted else labels
+
+
+def _commonest(values: Array, groups: Array) -> Array:
+    """For each group, by its number, the value that it holds most often."""
+    width = int(values.max()) + 1
+    cells, counts = np.unique(groups.astype(np.int64) * width + values, return_counts=True)
+    group, value = np.divmod(cells[np.argsort(counts, kind="stable")], width)
+    best = np.zeros(groups.max() + 1, values.dtype)
+    best[group] = value  # the last of repeated places stays
+    return best
 
 
 def _matched(labels: Array, sample: Array) -> Array:

@@ -46,10 +46,9 @@ def decide(votes: Votes, ballots: Ballots, r: int | None, rng: np.random.Generat
             )
     elif finer := _finer(ballots, plain, found, r, rng):
         if found.proven and not r:
-            coarse = len(np.unique(found.chain.labels))
             warnings.append(
-                "The classes are those on which most annotators agree. A coarser grouping, of "
-                f"about {coarse:,} classes, explains more of the votes."
+                "The classes are those on which most annotators agree. A coarser grouping "
+                "explains more of the votes."
             )
         found = Found(finer, True)
     if not found.proven:

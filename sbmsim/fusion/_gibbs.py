@@ -62,13 +62,15 @@ def sweep_many(
     unlisted: float,
     labels: Array,
     joining: Array,
+    nearness: float,
     wanted: int,
     state: Array,
 ) -> None:
-    """Redraw each item among its neighbours' classes and one of its own.
+    """Redraw each item among its neighbours' classes, one of its own, and one that stands for the
+    rest: its present class if that is among the rest, or else a random item's.
 
-    joining[s] is the log prior weight of joining s others. If `wanted` is not 0, the number of
-    classes is held close to it.
+    joining[s] is the log prior weight of joining s others, and a neighbour's class has `nearness`
+    more. If `wanted` is not 0, the number of classes is held close to it.
     """
     (start, other, weight), n = links, len(labels)
     total, size = np.zeros(n), np.zeros(n, np.int32)
@@ -80,7 +82,7 @@ def sweep_many(
         free[spare] = c
         spare += size[c] == 0
     pull, seen = np.zeros(n), np.zeros(n, np.bool_)
-    near, chance = np.empty(n + 1, np.int32), np.empty(n + 1)
+    near, chance = np.empty(n + 2, np.int32), np.empty(n + 2)
     for i in range(n):
         old = labels[i]
         total[old] -= mass[i]
@@ -95,11 +97,15 @@ def sweep_many(
             count += not seen[its]
             seen[its] = True
             pull[its] += weight[e]
+        far = old if size[old] and not seen[old] else labels[int(uniform(state) * n)]
+        near[count], nearby = far, count
+        count += size[far] > 0 and not seen[far]
         classes = n - spare + 1
         top = chance[0] = joining[0] + math.log(classes) + (wanted + 0.5 - classes if wanted else 0)
         for k in range(1, count):
             c = near[k]
             chance[k] = pull[c] + unlisted * mass[i] * total[c] + joining[size[c]]
+            chance[k] += nearness if k < nearby else math.log(n / size[c])
             top, pull[c], seen[c] = max(top, chance[k]), 0.0, False
         whole = 0.0
         for k in range(count):

@@ -56,14 +56,16 @@ class Fusion:
         multiple = more_votes(self.confidence[self.labels >= 0], self._exponent, accuracy)
         return float(np.ceil(multiple * len(self._votes)))
 
-    def _summary(self) -> list[str]:
+    def _headline(self) -> str:
         if not self.found_structure:
-            return list(self.warnings)
-        found = (
+            return "Found no structure."
+        return (
             f"{self.model.r:,} classes of {len(self.labels):,} items; mean confidence "
             f"{self.confidence[self.labels >= 0].mean():.3f}; τ = {self.ks_ratio:.3g}."
         )
-        return [found, *self.warnings]
+
+    def _summary(self) -> list[str]:
+        return [self._headline()] * self.found_structure + list(self.warnings)
 
     def __repr__(self) -> str:
         lines = [textwrap.fill(line, 100) for line in self._summary()]

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555"]
-_STYLE: Any = {
+STYLE: Any = {
     "axes.prop_cycle": f"cycler(color={_COLOURS})",
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -31,7 +31,7 @@ _COLUMNS = ["panel", "x_label", "y_label", "series", "x", "y", "low", "high", "v
 
 def save(draw: Callable[[Figure], None], folder: Path, name: str) -> None:
     """Draw a figure in the house style, and write it as name.png, name.pdf and name.csv."""
-    with mpl.rc_context(_STYLE):
+    with mpl.rc_context(STYLE):
         figure = Figure(figsize=(10.5, 3.5), layout="constrained")
         draw(figure)
         figure.savefig(folder / f"{name}.png", dpi=170)

@@ -1,1 +1,1 @@
-"""Running study files, and writing their figures, claims.json and report.html."""
+"""What the commands write: pages, figures, tables and summaries."""

@@ -10,7 +10,7 @@ from ..sweep import Claim, Preset, SweepError
 from ..sweep._study import run_study
 from ..sweep._workers import Workers
 from ._catalog import built_in, load
-from ._write import Finding, write_report
+from ._claims import Finding, write_report
 
 
 def reproduce(

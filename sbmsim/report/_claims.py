@@ -1,17 +1,13 @@
 """claims.json and report.html."""
 
-import base64
-import json
-import math
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import jinja2
-
 from ..sweep import Check, Claim, Evidence, Preset, Study, Sweeps
 from ..sweep._store import provenance
+from ._output import finite, write_json, write_page
 
 FORMAT = 1
 
@@ -37,17 +33,9 @@ def write_report(findings: Sequence[Finding], preset: Preset, seed: int, out: Pa
         "provenance": provenance(),
         "claims": [_claim(finding, preset, seed) for finding in findings],
     }
-    text = json.dumps(summary, indent=1, allow_nan=False)
-    (out / "claims.json").write_text(text + "\n", encoding="utf-8")
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("sbmsim.report", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    pages.filters["embedded"] = lambda name: base64.b64encode((out / name).read_bytes()).decode()
-    pages.filters["number"] = lambda x: "–" if x is None else f"{x:.4g}".replace("-", "−")
-    page = pages.get_template("report.html").render(summary)
-    (out / "report.html").write_text(page, encoding="utf-8")
+    write_json(summary, out / "claims.json")
+    pictures = {claim.id: (out / f"{claim.id}.png").read_bytes() for _, claim, *_ in findings}
+    write_page("claims.html", summary | {"pictures": pictures}, out / "report.html")
 
 
 def _claim(finding: Finding, preset: Preset, seed: int) -> dict[str, Any]:
@@ -82,18 +70,13 @@ def _sweep(name: str, study: Study, replicates: int) -> dict[str, Any]:
 
 
 def _check(check: Check, tests: str) -> dict[str, Any]:
-    value, low, high = map(_finite, check.measured)
+    value, low, high = map(finite, check.measured)
     return {
         "name": check.name,
         "tests": tests,
         "measured": value,
         "interval": [low, high],
-        "predicted": _finite(check.predicted),
-        "band": [_finite(end) for end in check.band],
+        "predicted": finite(check.predicted),
+        "band": [finite(end) for end in check.band],
         "passed": check.passed,
     }
-
-
-def _finite(number: float) -> float | None:
-    """JSON has no NaN or infinity."""
-    return float(number) if math.isfinite(number) else None

@@ -1,0 +1,34 @@
+"""Writing a summary for programs, and a page for people."""
+
+import base64
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+
+def finite(number: float) -> float | None:
+    """JSON has no NaN or infinity."""
+    return float(number) if math.isfinite(number) else None
+
+
+def write_json(summary: dict[str, Any], path: Path) -> None:
+    path.write_text(json.dumps(summary, indent=1, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def write_page(template: str, values: dict[str, Any], path: Path) -> None:
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("sbmsim.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    pages.filters["base64"] = lambda data: base64.b64encode(data).decode()
+    pages.filters["number"] = _number
+    pages.filters["whole"] = "{:,.0f}".format
+    path.write_text(pages.get_template(template).render(values), "utf-8", errors="replace")
+
+
+def _number(x: float | None, digits: int = 4) -> str:
+    return "–" if x is None else f"{x:.{digits}g}".replace("-", "−")
