@@ -58,7 +58,7 @@ class Ballots:
 
     def weighted(self, values: Array) -> Links:
         """The links, with a value for each pair."""
-        return self.links._replace(weight=values[self.links.weight])
+        return self.links._replace(weight=values.take(self.links.weight))
 
 
 def regroup(votes: Votes, hidden: Array | None = None) -> Ballots:

@@ -10,12 +10,13 @@ from ..votes import Votes
 from ._asked import reconsider, were_chosen
 from ._ballots import Ballots
 from ._chain import Chain, Summary
-from ._plain import Plain, face_value
+from ._plain import face_value, in_triangles
 from ._posterior import Posterior
 from ._search import CLEAR, Found, Search
 
 _EFFORT = 3e7  # pairs × sweeps, in the final averages
 _TRANSITIVE, _COMPLETE = 0.15, 0.25  # the most `overruled` and `gaps` of a majority that stands
+_CLOSED = 0.1  # the least `in_triangles` at which it is worth finding out
 _UNDISPUTED = 0.02  # the most `overruled` at which votes that prove nothing are still followed
 _FINER = 0.8  # of the likeliest partition's pairs within classes
 
@@ -36,7 +37,7 @@ def decide(votes: Votes, ballots: Ballots, r: int | None, rng: np.random.Generat
     if r in (1, n):
         warning = f"Found no structure: r = {r:,} leaves only one way to partition the voted items."
         return Verdict(np.arange(n) % r, np.ones(n), None, [warning])
-    found, plain = Search(Posterior(ballots), r, rng).run(), face_value(ballots, streams(rng))
+    found = Search(Posterior(ballots), r, rng).run()
     if found.proven and were_chosen(ballots, found.chain.fit):
         free, found = found.chain, reconsider(votes, found.chain, rng)
         if found.chain is not free:
@@ -44,7 +45,7 @@ def decide(votes: Votes, ballots: Ballots, r: int | None, rng: np.random.Generat
                 "The pairs that were asked about form clusters of their own. The classes follow "
                 "the answers, and join only items that a chain of asked pairs connects."
             )
-    elif finer := _finer(ballots, plain, found, r, rng):
+    elif finer := _finer(ballots, found, r, rng):
         if found.proven and not r:
             warnings.append(
                 "The classes are those on which most annotators agree. A coarser grouping "
@@ -52,20 +53,21 @@ def decide(votes: Votes, ballots: Ballots, r: int | None, rng: np.random.Generat
             )
         found = Found(finer, True)
     if not found.proven:
-        return _unproven(plain, found.chain, r)
+        return _unproven(ballots, found.chain, r)
     sweeps = int(np.clip(_EFFORT / len(ballots.i), 40, 300))
     summary = found.chain.learn(sweeps // 15 + 4).summarise(sweeps)
     if summary.labels.min() == summary.labels.max():
-        return _unproven(plain, found.chain, r)
+        return _unproven(ballots, found.chain, r)
     return Verdict(summary.labels, summary.confidence, summary, warnings)
 
 
-def _finer(
-    ballots: Ballots, plain: Plain, found: Found, r: int | None, rng: np.random.Generator
-) -> Chain | None:
+def _finer(ballots: Ballots, found: Found, r: int | None, rng: np.random.Generator) -> Chain | None:
     """Classes can nest in groups that explain more votes, as papers do in journals. Where the
     majority draws the finer classes almost without contradiction, they are the ones meant.
     """
+    if in_triangles(ballots) < _CLOSED:
+        return None
+    plain = face_value(ballots, streams(rng))
     stands = plain.overruled <= _TRANSITIVE and plain.gaps <= _COMPLETE and plain.grouped >= 0.5
     if not stands or (r and not r / 2 <= plain.labels.max() + 1 <= 2 * r):
         return None
@@ -80,8 +82,8 @@ def _pairs(labels: Array) -> float:
     return float(sizes @ (sizes - 1)) / 2
 
 
-def _unproven(plain: Plain, chain: Chain, r: int | None) -> Verdict:
-    n = len(plain.labels)
+def _unproven(ballots: Ballots, chain: Chain, r: int | None) -> Verdict:
+    n, plain = ballots.n, face_value(ballots, chain.state)
     if plain.overruled <= _UNDISPUTED and r in (None, plain.labels.max() + 1):
         advice = "They are too few to check each other, so the labels take them at face value."
         return Verdict(plain.labels, np.full(n, 0.5), None, [NO_STRUCTURE + advice])

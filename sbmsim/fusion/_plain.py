@@ -3,10 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from .._base.checks import Array
 from ..partition._moves import multilevel
 from ._ballots import Ballots
+
+_SAMPLE = 300  # pairs, at most twice over
 
 
 class Plain(NamedTuple):
@@ -17,15 +20,28 @@ class Plain(NamedTuple):
 
 
 def face_value(ballots: Ballots, state: Array) -> Plain:
-    """Sources of links count as one majority, in which silence is "no"; answers count in full."""
-    b, sources = ballots, ballots.links_only
-    links = b.summed(np.outer(sources, [0.0, 1.0]))
-    net = b.summed(np.outer(~sources, [-1.0, 1.0])) + (2 * links >= max(sources.sum(), 1))
-    side = np.sign(net if not sources.all() else net - 0.5)[b.pattern]
-    penalty = 0.5 if sources.all() else 1e-3 / b.n
+    b, side = ballots, _majority(ballots)
+    penalty = 0.5 if b.links_only.all() else 1e-3 / b.n
     alone = np.arange(b.n, dtype=np.int32)
     labels = multilevel(b.weighted(side + penalty), np.ones(b.n), -penalty, alone, state)
     same, sizes = labels[b.i] == labels[b.j], np.bincount(labels)
     overruled = np.sum(np.where(same, side < 0, side > 0)) / max(np.sum(side > 0), 1)
     gaps = 1 - np.sum(same & (side > 0)) / max(sizes @ (sizes - 1) / 2, 1)
     return Plain(labels, float(overruled), float(gaps), float(np.mean(sizes[labels] > 2)))
+
+
+def in_triangles(ballots: Ballots) -> float:
+    """About the share of "same" pairs whose two items are both listed with some third."""
+    same = np.flatnonzero(_majority(ballots) > 0)
+    same, (start, other, _) = same[:: max(len(same) // _SAMPLE, 1)], ballots.links
+    listed = sparse.csr_array((np.ones(len(other), bool), other, start), (ballots.n, ballots.n))
+    common = (listed[ballots.i[same]] * listed[ballots.j[same]]).sum(axis=1)
+    return np.count_nonzero(common) / max(len(same), 1)
+
+
+def _majority(b: Ballots) -> Array:
+    """Sources of links count as one majority, in which silence is "no"; answers count in full."""
+    sources = b.links_only
+    links = b.summed(np.outer(sources, [0.0, 1.0]))
+    net = b.summed(np.outer(~sources, [-1.0, 1.0])) + (2 * links >= max(sources.sum(), 1))
+    return np.sign(net if not sources.all() else net - 0.5)[b.pattern]

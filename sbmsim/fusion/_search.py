@@ -33,12 +33,13 @@ class Search:
 
     def run(self) -> Found:
         tried: list[Found] = []
+        many = len(self._ballots.count) > 1  # patterns, so that there are weights to learn
         for guess in self._guesses():
-            tried.append(self._follow(guess))
+            tried.append(self._follow(guess, glance=not self._small and many))
             if tried[-1].proven and not self._small:
                 break
         best = max(tried, key=_merit)
-        if best.proven and len(self._ballots.count) > 1 and (self._small or not self._r):
+        if best.proven and many and (self._small or not self._r):
             best = max(best, self._follow(self._learned(best.chain)), key=_merit)
         if best.proven and self._ballots.unevenness > CLEAR:  # large classes have large degrees
             even = Search(Posterior(self._ballots, even=True), self._r, self._rng)
@@ -56,9 +57,9 @@ class Search:
     def _guesses(self) -> Iterator[Guess]:
         b, share = self._ballots, self._ballots.yes_share
         centred = b.summed(np.stack([-share, 1 - share], axis=1))
+        yield Guess(b, centred)
         if probed := probe(b, self._rng):
             yield Guess(b, *probed)
-        yield Guess(b, centred)
         yield Guess(b, -centred)
         if not b.links_only.all():  # being asked about may be evidence
             yield Guess(b, b.summed(np.stack([0 * share, 1 + 0 * share], axis=1)))
@@ -71,9 +72,10 @@ class Search:
         scores = expit(prior + fit.listed) - expit(prior + fit.unlisted)
         return Guess(self._ballots, scores, len(self._ballots.links_only))
 
-    def _follow(self, guess: Guess) -> Found:
+    def _follow(self, guess: Guess, glance: bool = False) -> Found:
+        """A glance stops at one split, which is enough to learn the weights from."""
         r, state = self._r, self._state
-        outliers = guess.outliers(1 if r else FEW if self._small else 7, state)
+        outliers = guess.outliers(1 if r or glance else FEW if self._small else 7, state)
         if r:
             starts = [guess.spectral(r, state)] if r <= _MOST_VECTORS else []
             if self._small or r > FEW:

@@ -97,14 +97,14 @@ def _reliabilities(crowd: pd.DataFrame) -> Figure:
     faint = min(1.0, max(0.05, 12 / len(crowd)))
     ax.errorbar(x[0], y[0], abs(y[1:] - y[0]), abs(x[1:] - x[0]), "none", linewidth=1, alpha=faint)
     ax.scatter(x[0], y[0], 4 + 22 * np.sqrt(crowd.votes / crowd.votes.max()), linewidths=0)
-    spots: dict[tuple[float, ...], list[int]] = {}
+    spots: dict[tuple[float, float], list[int]] = {}
     low, high = min(x[0].min(), y[0].min()) - 1, max(x[0].max(), y[0].max()) + 1
     for row in range(len(crowd) * few):
         here = x[0, row], y[0, row]
         near = (spot for spot in spots if math.dist(spot, here) < (high - low) / 30)
         spots.setdefault(next(near, here), []).append(row + 1)
     for spot, rows in spots.items():
-        ax.annotate(", ".join(map(str, rows)), spot[:2], (4, 4), textcoords="offset points")
+        ax.annotate(", ".join(map(str, rows)), spot, (4, 4), textcoords="offset points")
     ax.axline((0, 0), slope=1, color="grey", linewidth=0.8, linestyle="--", label="Guessing: p = q")
     ticks = _CHANCES if high - low < 10 else _CHANCES[~np.isin(_CHANCES, [0.25, 0.75])]
     for axis in ax.xaxis, ax.yaxis:
