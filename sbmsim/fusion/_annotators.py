@@ -15,22 +15,20 @@ INVERTED, COPY, GUESSING = "inverted", "repeats", "not told from guessing"
 
 
 def describe(
-    votes: Votes, ballots: Ballots, together: Array | None, share: float
+    votes: Votes, ballots: Ballots, together: Array, share: float, proven: bool
 ) -> tuple[pd.DataFrame, Array]:
     """The table, and which annotators are copies.
 
     `together` is each listed pair's chance of being within a class, and `share` that of any pair.
-    With no classes to go by it is None, and p = q is the annotator's share of yes.
+    Unless the classes are proven, p and q are plain shares of yes, and claim no precision.
     """
     n, cast = len(votes.items), ballots.cast
-    pairs, known = n * (n - 1) / 2, together is not None
-    together = np.full(len(ballots.i), share) if together is None else together
+    pairs = n * (n - 1) / 2
     same = np.bincount(ballots.pattern, together)
     found = rates(ballots, same, (pairs * share, pairs * (1 - share)))
     (p, q), (p_se, q_se) = found.chance, standard_errors(ballots, found, together)
-    if not known:
-        p = q = cast[:, 1] / np.where(ballots.links_only, pairs, np.maximum(cast.sum(axis=1), 1))
-        p_se = q_se = np.full(len(p), 0.5)
+    if not proven:
+        (p, q), p_se, q_se = found.plain, np.full(len(p), 0.5), np.full(len(p), 0.5)
     source = originals(ballots, np.stack([p, q]), same)
     copies, z = source != np.arange(len(p)), (p - q) / np.hypot(p_se, q_se)
     notes = [

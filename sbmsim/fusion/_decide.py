@@ -30,6 +30,7 @@ class Verdict(NamedTuple):
     confidence: Array
     summary: Summary | None  # None if no structure was found
     warnings: list[str]
+    trusting: bool = False  # that the labels take unchecked votes at face value
 
 
 def decide(votes: Votes, ballots: Ballots, r: int | None, rng: np.random.Generator) -> Verdict:
@@ -86,7 +87,7 @@ def _unproven(ballots: Ballots, chain: Chain, r: int | None) -> Verdict:
     n, plain = ballots.n, face_value(ballots, chain.state)
     if plain.overruled <= _UNDISPUTED and r in (None, plain.labels.max() + 1):
         advice = "They are too few to check each other, so the labels take them at face value."
-        return Verdict(plain.labels, np.full(n, 0.5), None, [NO_STRUCTURE + advice])
+        return Verdict(plain.labels, np.full(n, 0.5), None, [NO_STRUCTURE + advice], True)
     if r:
         labels = chain.summarise(20).labels
         return Verdict(labels, np.full(n, 1 / r), None, [NO_STRUCTURE + "The labels are a guess."])

@@ -9,8 +9,8 @@ from .._base.random import Rng
 from ..mixing._mix import check_votes
 from ..votes import Votes
 from ._annotators import COPY, INVERTED, as_model, describe
-from ._ballots import regroup
-from ._decide import decide
+from ._ballots import Ballots, regroup
+from ._decide import Verdict, decide
 from ._result import Fusion
 from ._strength import Strength, strength
 
@@ -39,9 +39,9 @@ def fuse(votes: Votes, r: int | None = None, rng: Rng = None) -> Fusion:
         together, share = summary.together, summary.share
         power = strength(ballots, together, share, n)
     else:
-        together, share, power = None, 0.5, Strength(0.0, 0.0)
+        (together, share), power = _assumed(ballots, verdict, n), Strength(0.0, 0.0)
         warnings.warn(verdict.warnings[0], stacklevel=2)
-    table, copies = describe(votes, ballots, together, share)
+    table, copies = describe(votes, ballots, together, share, summary is not None)
     return Fusion(
         labels,
         confidence,
@@ -53,6 +53,14 @@ def fuse(votes: Votes, r: int | None = None, rng: Rng = None) -> Fusion:
         _votes=votes,
         _exponent=power.exponent,
     )
+
+
+def _assumed(ballots: Ballots, verdict: Verdict, n: int) -> tuple[Array, float]:
+    """`together` and `share` where nothing is proven: the labels' own, or else even odds."""
+    if not verdict.trusting:
+        return np.full(len(ballots.i), 0.5), 0.5
+    labels, sizes = verdict.labels, np.bincount(verdict.labels)
+    return 1.0 * (labels[ballots.i] == labels[ballots.j]), float(sizes @ (sizes - 1) / n / (n - 1))
 
 
 def _by_size(labels: Array) -> Array:

@@ -70,7 +70,8 @@ def sweep_many(
     rest: its present class if that is among the rest, or else a random item's.
 
     joining[s] is the log prior weight of joining s others, and a neighbour's class has `nearness`
-    more. If `wanted` is not 0, the number of classes is held close to it.
+    more; unless that is 0, the rest are closed. If `wanted` is not 0, the number of classes is
+    held close to it.
     """
     (start, other, weight), n = links, len(labels)
     total, size = np.zeros(n), np.zeros(n, np.int32)
@@ -99,7 +100,7 @@ def sweep_many(
             pull[its] += weight[e]
         far = old if size[old] and not seen[old] else labels[int(uniform(state) * n)]
         near[count], nearby = far, count
-        count += size[far] > 0 and not seen[far]
+        count += size[far] > 0 and not seen[far] and not nearness
         classes = n - spare + 1
         top = chance[0] = joining[0] + math.log(classes) + (wanted + 0.5 - classes if wanted else 0)
         for k in range(1, count):

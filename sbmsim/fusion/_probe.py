@@ -28,34 +28,37 @@ _CLIP = 4.0  # on messages, in units of their spread, so that no hub takes over
 def probe(ballots: Ballots, rng: np.random.Generator) -> tuple[Array, int] | None:
     """Scores by pattern and the number of weights in them, or None if no start finds a signal."""
     features = _features(ballots)
+    lengths = np.sqrt(ballots.count @ features**2 + 1e-12)
+    features /= lengths
     values, axes = np.linalg.eigh(features.T @ (features * ballots.count[:, None]))
     real = values > 1e-3  # the rest are differences between copies
     if real.sum() < 2:
         return None
     features = features @ (axes[:, real] / np.sqrt(values[real]) @ axes[:, real].T)
     batches = int(np.clip(_EFFORT / len(ballots.i), 4, 32))
-    for weights in _starts(axes[:, -1], batches, rng):
+    for weights in _starts(lengths, axes[:, -1], batches, rng):
         if (found := _climb(ballots, features, weights, rng)) is not None:
             return features @ found, int(real.sum())
     return None
 
 
 def _features(ballots: Ballots) -> Array:
-    """[pattern, annotator]: centred votes, of unit length over the pairs."""
+    """[pattern, annotator]: centred votes."""
     count, share = len(ballots.links_only), ballots.yes_share
     rank = np.argsort(np.argsort(-ballots.cast.sum(axis=1), kind="stable"))
     entries = np.stack([-share, 1 - share], axis=1).ravel()
     pooled = entries, (np.arange(2 * count), np.minimum(rank, _APART).repeat(2))
-    features = (ballots.votes @ sparse.csr_array(pooled)).toarray()
-    return features / np.sqrt(ballots.count @ features**2 + 1e-12)
+    return (ballots.votes @ sparse.csr_array(pooled)).toarray()
 
 
-def _starts(agreed: Array, batches: int, rng: np.random.Generator) -> Iterator[Array]:
-    """All alike, what they agree on, each alone, then signs. A start serves for its opposite."""
+def _starts(plain: Array, agreed: Array, batches: int, rng: np.random.Generator) -> Iterator[Array]:
+    """The plain sum, all alike, what they agree on, each alone, then signs. A start serves for its
+    opposite.
+    """
     count = len(agreed)
     codes = rng.choice(2 ** (count - 1), min(2 ** (count - 1), _WIDTH * batches), replace=False)
     signs = 1 - 2 * (codes[:, None] >> np.arange(count) & 1)
-    starts = np.vstack([np.ones(count), agreed, np.eye(count), signs])
+    starts = np.vstack([plain, np.ones(count), agreed, np.eye(count), signs])
     batches = min(batches, math.ceil(len(starts) / _WIDTH))
     for batch in np.resize(starts, (batches, _WIDTH, count)):
         yield batch.T / np.linalg.norm(batch, axis=1)

@@ -18,6 +18,7 @@ class Rates(NamedTuple):
 
     chance: Array
     size: Array  # the pairs behind each, with the prior's share
+    plain: Array  # the shares of yes, with no prior
 
     def ratios(self, links_only: Array) -> Array:
         """[annotator, vote]: its log-likelihood ratio. A link is set against silence."""
@@ -39,7 +40,8 @@ def rates(ballots: Ballots, same: Array, pairs: tuple[float, float]) -> Rates:
             centre[side, crowd], strength[side, crowd] = _prior(
                 yes[side, crowd], shown[side, crowd]
             )
-    return Rates((yes + strength * centre) / (shown + strength), shown + strength)
+    plain = np.divide(yes, shown, out=np.full(yes.shape, 0.5), where=shown > 0)
+    return Rates((yes + strength * centre) / (shown + strength), shown + strength, plain)
 
 
 def _prior(yes: Array, shown: Array) -> tuple[float, float]:

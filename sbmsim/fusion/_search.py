@@ -93,7 +93,7 @@ class Search:
         counted = self.chain(guess.spectral(max(outliers, 1) + 1, state))
         if not self._small and 0 < outliers < 7:
             return counted
-        chains = [counted, *self._penalties(guess, max(outliers, 1))]
+        chains = [counted, *self._penalties(guess, outliers)]
         if self._small and outliers:
             fewer = np.unique(np.geomspace(2, outliers + 1, 12).round())
             chains += [self.chain(guess.spectral(int(r), state)) for r in fewer[:-1]]
@@ -101,12 +101,16 @@ class Search:
         return best if best.evidence > CLEAR else counted
 
     def _penalties(self, guess: Guess, outliers: int) -> Iterator[Chain]:
-        """Local search under a rising penalty, until the evidence has passed its peak."""
-        r, best, falls = 2.0 if self._small else float(outliers), -math.inf, 0
-        while r < self._ballots.n and falls < (3 if self._small else 1):
-            chain = self.chain(guess.local(guess.penalty_for(r), self._state))
+        """Local search under a rising penalty, until the evidence has passed its peak.
+
+        In large votes, classes that raise no eigenvalue can only be tiny.
+        """
+        n, best, falls = self._ballots.n, -math.inf, 0
+        r = 2.0 if self._small else outliers or n / 8
+        while r < n and falls < (3 if self._small else 1) and (penalty := guess.penalty_for(r)):
+            chain = self.chain(guess.local(penalty, self._state))
             yield chain
-            falls = falls + 1 if chain.evidence < best and (best > 0 or not self._small) else 0
+            falls = falls + 1 if chain.evidence < best and best > CLEAR else 0
             r, best = r * (2 if self._small else 4), max(best, chain.evidence)
 
 
