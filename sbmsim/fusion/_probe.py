@@ -20,7 +20,8 @@ from ._ballots import Ballots
 _APART = 32  # annotators, the busiest, that have weights of their own; the rest share one
 _WIDTH = 8  # starts at a time
 _EFFORT = 6e6  # pairs × batches of starts
-_CHANCE = 1e-9  # that noise passes for a signal at one step of one start
+_CHANCE = 1e-9  # that noise passes for a signal at one step, if the weights were fixed
+_SURE = 8.0  # times that level: weights tuned to noise reach about three times
 _INERTIA = 12.0  # of the weights, against a step of pure noise
 _CLIP = 4.0  # on messages, in units of their spread, so that no hub takes over
 
@@ -36,10 +37,16 @@ def probe(ballots: Ballots, rng: np.random.Generator) -> tuple[Array, int] | Non
         return None
     features = features @ (axes[:, real] / np.sqrt(values[real]) @ axes[:, real].T)
     batches = int(np.clip(_EFFORT / len(ballots.i), 4, 32))
+    best, clear = np.zeros(len(axes)), chdtri(len(axes), _CHANCE)
     for weights in _starts(lengths, axes[:, -1], batches, rng):
-        if (found := _climb(ballots, features, weights, rng)) is not None:
-            return features @ found, int(real.sum())
-    return None
+        best = max(best, _climb(ballots, features, weights, _SURE * clear, rng), key=_power)
+        if _power(best) > _SURE * clear:
+            break
+    return (features @ best, int(real.sum())) if _power(best) > clear else None
+
+
+def _power(z: Array) -> float:
+    return float(z @ z)
 
 
 def _features(ballots: Ballots) -> Array:
@@ -64,11 +71,14 @@ def _starts(plain: Array, agreed: Array, batches: int, rng: np.random.Generator)
         yield batch.T / np.linalg.norm(batch, axis=1)
 
 
-def _climb(b: Ballots, features: Array, weights: Array, rng: np.random.Generator) -> Array | None:
+def _climb(
+    b: Ballots, features: Array, weights: Array, enough: float, rng: np.random.Generator
+) -> Array:
+    """Each annotator's z-score, at the step and start where they have most power."""
     count, expected = len(weights), b.count @ features * 2 / b.n**2
     fields = rng.standard_normal((b.n, _WIDTH), np.float32)
     sent, mass = np.zeros((len(b.i), 2 * _WIDTH), np.float32), b.mass.astype(np.float32)
-    left, clear, best = int(5 * math.log(b.n)), chdtri(count, _CHANCE), None
+    left, best = int(5 * math.log(b.n)), np.zeros(count)
     squared = features**2
     while left:
         scores = (features @ weights).astype(np.float32)
@@ -76,9 +86,8 @@ def _climb(b: Ballots, features: Array, weights: Array, rng: np.random.Generator
             b.i, b.j, b.pattern, scores, (expected @ weights).astype(np.float32), mass, fields, sent
         )
         z = features.T @ products / np.sqrt(squared.T @ squares + 1e-30)
-        left, power = left - 1, np.sum(z**2, axis=0)
-        if power.max() > clear:
-            left, best = min(left, 8), z[:, power.argmax()]
+        best = max(best, *z.T, key=_power)
+        left = min(left - 1, 6) if _power(best) > enough else left - 1
         weights = _INERTIA * math.sqrt(count) * weights * np.copysign(1, np.sum(weights * z, 0)) + z
         weights /= np.linalg.norm(weights, axis=0)
     return best
