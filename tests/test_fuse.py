@@ -75,7 +75,10 @@ def test_confidences_are_calibrated_at_every_level(hidden):
 
 PLANTED = {
     "ten classes": (sbm.graph_model(2000, 10, 20, 3), 0.88),
-    "classes of five": (Model(2000, 400, [Annotator(0.5, 3 / 2000), Annotator(0.6, 1 / 2000)]), 0.97),
+    "classes of five": (
+        Model(2000, 400, [Annotator(0.5, 3 / 2000), Annotator(0.6, 1 / 2000)]),
+        0.97,
+    ),
     "a thousand annotators": (Model(1000, 3, crowd(np.linspace(0.6, 0.95, 1000), 30, 1000)), 0.9),
     "links across classes": (Model(3000, 2, [Annotator(2 / 3000, 10 / 3000)]), 0.65),
     "unequal classes": (Model(2000, 3, crowd([0.85], 25, 2000), sizes=[0.6, 0.3, 0.1]), 0.85),

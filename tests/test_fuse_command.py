@@ -97,7 +97,11 @@ def test_ids_and_names_stay_text_everywhere(tmp_path, capsys):
 
 
 def test_negative_numbers_are_not_formulas():
-    assert _tables.formulas(["-1", "+2.5", "-1+1", " =A1", "a=b", "-inf"]) == ["-1+1", " =A1", "-inf"]
+    assert _tables.formulas(["-1", "+2.5", "-1+1", " =A1", "a=b", "-inf"]) == [
+        "-1+1",
+        " =A1",
+        "-inf",
+    ]
 
 
 def test_flags_name_the_columns_and_repeats_are_reported(tmp_path, capsys):
