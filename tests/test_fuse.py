@@ -231,3 +231,10 @@ def test_real_votes_without_r(name, least):
     votes = sbm.read_votes(REAL / name / "votes.csv")
     truth = pd.read_csv(REAL / name / "truth.csv", dtype=str, index_col="item").label[votes.items]
     assert sbm.ari(sbm.fuse(votes, rng=0).labels, pd.factorize(truth)[0]) > least
+
+
+def test_a_doubtful_item_gets_no_class_of_its_own():
+    """A stray class survives in under 1 run in 100, so two in twelve have a chance under 0.007."""
+    model = Model(120, 4, [Annotator(0.85, 0.15, 0.2)])
+    counts = [sbm.fuse(model.sample(seed)[0], rng=seed).model.r for seed in range(12)]
+    assert counts.count(4) >= 11

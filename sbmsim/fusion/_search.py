@@ -45,7 +45,7 @@ class Search:
             even = Search(Posterior(self._ballots, even=True), self._r, self._rng)
             chain = even._follow(even._learned(best.chain)).chain
             best = max(best, Found(chain, True), key=_merit)
-        return best
+        return best if self._r else Found(_without_strays(best.chain), best.proven)
 
     def chain(self, labels: Array) -> Chain:
         """Learn from this start."""
@@ -112,6 +112,22 @@ class Search:
             yield chain
             falls = falls + 1 if chain.evidence < best and best > CLEAR else 0
             r, best = r * (2 if self._small else 4), max(best, chain.evidence)
+
+
+def _without_strays(chain: Chain) -> Chain:
+    """Samples' evidence varies by more than a stray class costs, so this compares their peaks."""
+
+    def peak(labels: Array) -> Chain:
+        settled = Chain(chain.posterior, labels, None, chain.state).settled()
+        return Chain(chain.posterior, settled, None, chain.state)
+
+    while 2 < chain.r <= FEW and np.bincount(chain.labels).min() * chain.r * 4 < len(chain.labels):
+        kept = peak(chain.labels)
+        merged = kept if kept.r < chain.r else peak(kept.brought_to(kept.r - 1).labels)
+        if merged.r < 2 or merged.evidence < kept.evidence - CLEAR:
+            break
+        chain = merged
+    return chain
 
 
 def _evidence(chain: Chain) -> float:
