@@ -45,7 +45,7 @@ class Search:
             even = Search(Posterior(self._ballots, even=True), self._r, self._rng)
             chain = even._follow(even._learned(best.chain)).chain
             best = max(best, Found(chain, True), key=_merit)
-        return best if self._r else Found(_without_strays(best.chain), best.proven)
+        return best if self._r else Found(_pruned(best.chain), best.proven)
 
     def chain(self, labels: Array) -> Chain:
         """Learn from this start."""
@@ -114,17 +114,23 @@ class Search:
             r, best = r * (2 if self._small else 4), max(best, chain.evidence)
 
 
-def _without_strays(chain: Chain) -> Chain:
-    """Samples' evidence varies by more than a stray class costs, so this compares their peaks."""
+def _pruned(chain: Chain) -> Chain:
+    """Merge classes while that loses no evidence. A stray class must prove itself to stay.
+
+    Samples' evidence varies by more than a spare class costs, so this compares their peaks.
+    """
 
     def peak(labels: Array) -> Chain:
         settled = Chain(chain.posterior, labels, None, chain.state).settled()
         return Chain(chain.posterior, settled, None, chain.state)
 
-    while 2 < chain.r <= FEW and np.bincount(chain.labels).min() * chain.r * 4 < len(chain.labels):
+    while 2 < chain.r <= FEW:
+        stray = np.bincount(chain.labels).min() * chain.r * 4 < len(chain.labels)
+        if not stray and chain.evidence <= CLEAR:  # the eigenvalues counted these
+            break
         kept = peak(chain.labels)
         merged = kept if kept.r < chain.r else peak(kept.brought_to(kept.r - 1).labels)
-        if merged.r < 2 or merged.evidence < kept.evidence - CLEAR:
+        if merged.r < 2 or merged.evidence < kept.evidence - CLEAR * stray:
             break
         chain = merged
     return chain
