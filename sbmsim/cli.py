@@ -95,6 +95,7 @@ def _fuse(
     annotator_column: str | None = None,
     vote_column: str | None = None,
     encoding: str = "utf-8",
+    unlisted: Literal["abstain", "no"] | None = None,
 ) -> None:
     """Find the classes, and who to trust, from a file of same-or-different votes.
 
@@ -120,9 +121,13 @@ def _fuse(
         Its name for the column of votes.
     encoding
         The file's encoding, such as cp1252 or utf-16.
+    unlisted
+        What it means when an annotator lists no vote on a pair. By default "no" for one who only
+        ever says "same", and an abstention for the rest.
     """
     columns = {"i": i_column, "j": j_column, "annotator": annotator_column, "vote": vote_column}
-    print(fuse_file(votes, columns | {"encoding": encoding}, classes, seed, out, xlsx, _warn))
+    reading = columns | {"encoding": encoding, "unlisted": unlisted}
+    print(fuse_file(votes, reading, classes, seed, out, xlsx, _warn))
     print(f"Report: {out / 'report.html'}")
 
 

@@ -59,7 +59,17 @@ def test_the_example_gives_what_fuse_gives(tmp_path, capsys):
     assert list(labels.label) == list(found.labels)
     assert list(labels.confidence) == pytest.approx(found.confidence, rel=1e-5)
     assert sbm.ari(labels.label, pd.factorize(labels["item"].str[:-4])[0]) > 0.85
-    assert list(crowd) == ["annotator", "p", "q", "rate", "p_se", "q_se", "votes", "note"]
+    assert list(crowd) == [
+        "annotator",
+        "p",
+        "q",
+        "rate",
+        "p_se",
+        "q_se",
+        "votes",
+        "note",
+        "unlisted",
+    ]
     assert dict(crowd.set_index("annotator").note.dropna()) == {
         "backwards": "inverted",
         "coin": "not told from guessing",
@@ -152,3 +162,20 @@ def test_the_votes_are_never_overwritten(tmp_path, capsys):
     assert run(tmp_path / "labels.csv", tmp_path) == 1
     assert "choose another --out" in capsys.readouterr().err
     assert (tmp_path / "labels.csv").read_bytes() == before
+
+
+def test_a_carriage_return_in_an_id_does_not_start_a_row(tmp_path):
+    ids = [f"a\r{k}" for k in range(15)]
+    assert run(write(tmp_path / "v.csv", ids), tmp_path) == 0
+    assert sorted(read(tmp_path / "labels.csv")["item"]) == sorted(ids)
+
+
+def test_silence_can_be_stated(tmp_path):
+    path = write(tmp_path / "v.csv", range(15), "abc")
+    with path.open("a") as file:
+        file.writelines(f"{i},{j},yes-man,1\n" for i in range(5) for j in range(5, 15))
+    for flags, meaning in ([], "no"), (["--unlisted", "abstain"], "abstain"):
+        assert run(path, tmp_path, *flags) == 0
+        crowd = pd.read_csv(tmp_path / "annotators.csv", index_col="annotator")
+        assert crowd.unlisted["yes-man"] == meaning
+    assert crowd.q["yes-man"] > 0.95

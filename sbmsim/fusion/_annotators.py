@@ -11,7 +11,13 @@ from ._copies import originals
 from ._rates import rates, standard_errors
 
 _SURE = 3.0  # standard errors between p and q, from which their order is taken as known
+_NAMED = 5  # annotators, in one warning
 INVERTED, COPY, GUESSING = "inverted", "repeats", "not told from guessing"
+
+
+def named(names: pd.Index) -> str:
+    more = f" and {len(names) - _NAMED:,} more" * (len(names) > _NAMED)
+    return ", ".join(map(str, names[:_NAMED])) + more
 
 
 def describe(
@@ -29,7 +35,7 @@ def describe(
     (p, q), (p_se, q_se) = found.chance, standard_errors(ballots, found, together)
     if not proven:
         (p, q), p_se, q_se = found.plain, np.full(len(p), 0.5), np.full(len(p), 0.5)
-    source = originals(ballots, np.stack([p, q]), same)
+    source = originals(ballots, np.stack([p, q]), same) if proven else np.arange(len(p))
     copies, z = source != np.arange(len(p)), (p - q) / np.hypot(p_se, q_se)
     notes = [
         f"{COPY} {votes.annotators[source[k]]}"

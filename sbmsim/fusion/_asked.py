@@ -18,8 +18,9 @@ from ..votes._listing import rows_of
 from ._ballots import Ballots, regroup
 from ._chain import Chain
 from ._posterior import Fit, Posterior, Tally
+from ._proof import CLEAR
 from ._rates import rates
-from ._search import CLEAR, Found
+from ._search import Found, Search
 from ._weights import Weights
 
 _HIDDEN = 0.15  # of the answers
@@ -86,7 +87,7 @@ def reconsider(votes: Votes, free: Chain, rng: np.random.Generator) -> Found:
     hidden = (rng.random(len(who)) < _HIDDEN) & ~ballots.links_only[who]
     pair = np.cumsum((np.diff(rows_of(start), prepend=-1) | np.diff(other, prepend=-1)) != 0) - 1
     seen, unseen = regroup(votes, hidden), (pair[hidden], who[hidden], vote[hidden])
-    chains = [Chain(Posterior(seen), free.labels, r, state).learn(4)]
+    chains = [Search(Posterior(seen), r, rng).run().chain]  # `free` has seen the hidden answers
     chains += [Asked(seen, shortlist).start(r, state) for shortlist in (True, False)]
     gains = np.array([_predicts(seen, chain.summarise(60).together, *unseen) for chain in chains])
     first = int(np.argmax(gains >= _NEARLY * gains.max()))

@@ -61,11 +61,15 @@ class Ballots:
         return self.links._replace(weight=values.take(self.links.weight))
 
 
-def regroup(votes: Votes, hidden: Array | None = None) -> Ballots:
-    """The votes that `hidden` marks are left out, but their pairs stay listed."""
-    start, other, who, vote = votes._listing
+def regroup(votes: Votes, hidden: Array | None = None, only: Array | None = None) -> Ballots:
+    """The votes that `hidden` marks are left out, but their pairs stay listed. `only` marks the
+    annotators to keep.
+    """
+    start, *listed = votes._listing
+    kept = slice(None) if only is None else only[listed[1]]
+    rows, other, who, vote = (values[kept] for values in (rows_of(start), *listed))
     shown = np.ones(len(who), np.uint8) if hidden is None else (~hidden).astype(np.uint8)
-    rows, column = rows_of(start), 2 * who + vote
+    column = 2 * who + vote
     first = np.flatnonzero(np.diff(rows, prepend=-1) | np.diff(other, prepend=-1))
     voted = np.zeros(len(votes.items), bool)
     voted[rows] = voted[other] = True

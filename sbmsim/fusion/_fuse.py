@@ -8,13 +8,17 @@ from .._base.checks import Array, class_count
 from .._base.random import Rng
 from ..mixing._mix import check_votes
 from ..votes import Votes
-from ._annotators import COPY, INVERTED, as_model, describe
+from ._annotators import COPY, INVERTED, as_model, describe, named
 from ._ballots import Ballots, regroup
 from ._decide import Verdict, decide
 from ._result import Fusion
 from ._strength import Strength, strength
 
-_NAMED = 5  # annotators, in one warning
+_NEAR = 1.5
+_MARGINAL = (
+    "The classes are close to the threshold of detection, so their number and the confidences are "
+    "rough. Many small classes, too faint to find, can also look like this."
+)
 
 
 def fuse(votes: Votes, r: int | None = None, rng: Rng = None) -> Fusion:
@@ -42,6 +46,7 @@ def fuse(votes: Votes, r: int | None = None, rng: Rng = None) -> Fusion:
         (together, share), power = _assumed(ballots, verdict, n), Strength(0.0, 0.0)
         warnings.warn(verdict.warnings[0], stacklevel=2)
     table, copies = describe(votes, ballots, together, share, summary is not None)
+    marginal = summary is not None and not verdict.clear and power.ks_ratio < _NEAR
     return Fusion(
         labels,
         confidence,
@@ -49,7 +54,7 @@ def fuse(votes: Votes, r: int | None = None, rng: Rng = None) -> Fusion:
         as_model(table, copies, labels, share),
         power.ks_ratio,
         summary is not None,
-        (*verdict.warnings, *_remarks(table, n - ballots.n)),
+        (*verdict.warnings, *_remarks(table, n - ballots.n), *[_MARGINAL] * marginal),
         _votes=votes,
         _exponent=power.exponent,
     )
@@ -76,7 +81,5 @@ def _remarks(table: pd.DataFrame, unvoted: int) -> Iterator[str]:
         INVERTED: "Annotators who say “same” more across classes than within, and were inverted",
         COPY: "Annotators who repeat another's votes, and were not counted twice",
     }.items():
-        names = [str(name) for name in table.index[table.note.str.startswith(note)]]
-        more = f" and {len(names) - _NAMED:,} more" * (len(names) > _NAMED)
-        if names:
-            yield f"{what}: {', '.join(names[:_NAMED])}{more}."
+        if len(names := table.index[table.note.str.startswith(note)]):
+            yield f"{what}: {named(names)}."

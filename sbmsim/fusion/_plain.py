@@ -8,6 +8,7 @@ from scipy import sparse
 from .._base.checks import Array
 from ..partition._moves import multilevel
 from ._ballots import Ballots
+from ._count import exactly
 
 _SAMPLE = 300  # pairs, at most twice over
 
@@ -15,6 +16,7 @@ _SAMPLE = 300  # pairs, at most twice over
 class Plain(NamedTuple):
     labels: Array
     overruled: float  # pairs that the labels decide against their majority, for each "same" pair
+    disputed: float  # the same, for each listed pair
     gaps: float  # the share of pairs within classes that no majority calls "same"
     grouped: float  # the share of items in classes of three or more
 
@@ -25,9 +27,16 @@ def face_value(ballots: Ballots, state: Array) -> Plain:
     alone = np.arange(b.n, dtype=np.int32)
     labels = multilevel(b.weighted(side + penalty), np.ones(b.n), -penalty, alone, state)
     same, sizes = labels[b.i] == labels[b.j], np.bincount(labels)
-    overruled = np.sum(np.where(same, side < 0, side > 0)) / max(np.sum(side > 0), 1)
+    against = np.where(same, side < 0, side > 0)
+    overruled, grouped = against.sum() / max(np.sum(side > 0), 1), np.mean(sizes[labels] > 2)
     gaps = 1 - np.sum(same & (side > 0)) / max(sizes @ (sizes - 1) / 2, 1)
-    return Plain(labels, float(overruled), float(gaps), float(np.mean(sizes[labels] > 2)))
+    return Plain(labels, *map(float, (overruled, against.mean(), gaps, grouped)))
+
+
+def fitted_to(r: int, ballots: Ballots, labels: Array, state: Array) -> Array:
+    """The labels of `face_value`, brought to r classes."""
+    links = ballots.weighted(_majority(ballots))
+    return exactly(r, links, np.ones(ballots.n), -1e-3 / ballots.n, labels, state)
 
 
 def in_triangles(ballots: Ballots) -> float:

@@ -24,7 +24,8 @@ class Fusion:
     confidence: the chance, under the fitted model, that each label is right.
     annotators: by name, p, q, rate, p_se, q_se, the number of votes, and a note on any that is
         inverted, repeats another, or cannot be told from guessing.
-    model: those as a Model. A copy has p = q in it, so that it is not counted twice.
+    model: those as a Model. A copy has p = q in it, so that it is not counted twice. Other
+        dependence is left out, so its τ can be above `ks_ratio`.
     ks_ratio: τ, from how well one pair's votes predict the classes. Above 1, they can be found.
     warnings: what to know before relying on the result.
     """

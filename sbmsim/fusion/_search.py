@@ -12,12 +12,13 @@ from .._base.random import streams
 from ._chain import FEW, Chain
 from ._posterior import Posterior
 from ._probe import probe
+from ._proof import CLEAR, only_hubs, predicts
+from ._prune import pruned
 from ._starts import Guess
 
 SMALL = 150_000  # pairs and items, up to which every start is tried
-CLEAR = 5.0  # the log odds at which a partition proves that there are classes
 _ROUNDS = 4  # of learning, before starts are compared
-_MOST_VECTORS = 128
+_QUICK, _MOST_VECTORS = 7, 128  # the eigenvalues that large votes start with, and the most for any
 
 
 class Found(NamedTuple):
@@ -44,8 +45,12 @@ class Search:
         if best.proven and self._ballots.unevenness > CLEAR:  # large classes have large degrees
             even = Search(Posterior(self._ballots, even=True), self._r, self._rng)
             chain = even._follow(even._learned(best.chain)).chain
-            best = max(best, Found(chain, True), key=_merit)
-        return best if self._r else Found(_pruned(best.chain), best.proven)
+            best = max(best, Found(chain, not only_hubs(chain)), key=_merit)
+        return best if self._r else Found(pruned(best.chain), best.proven)
+
+    def quick(self) -> Found:
+        """From the plain sum alone."""
+        return self._follow(next(self._guesses()))
 
     def chain(self, labels: Array) -> Chain:
         """Learn from this start."""
@@ -75,7 +80,7 @@ class Search:
     def _follow(self, guess: Guess, glance: bool = False) -> Found:
         """A glance stops at one split, which is enough to learn the weights from."""
         r, state = self._r, self._state
-        outliers = guess.outliers(1 if r or glance else FEW if self._small else 7, state)
+        outliers = guess.outliers(1 if r or glance else FEW if self._small else _QUICK, state)
         if r:
             starts = [guess.spectral(r, state)] if r <= _MOST_VECTORS else []
             if self._small or r > FEW:
@@ -83,7 +88,9 @@ class Search:
             best = max(map(self.chain, starts), key=_evidence)
         else:
             best = self._count(guess, outliers)
-        return Found(best, outliers > 0 or best.evidence > CLEAR)
+        if only_hubs(best):
+            return Found(best, False)
+        return Found(best, best.evidence > CLEAR or (outliers > 0 and predicts(guess, self._rng)))
 
     def _count(self, guess: Guess, outliers: int) -> Chain:
         """The number of classes with most evidence. Close to the threshold no one partition has
@@ -91,13 +98,17 @@ class Search:
         """
         state = self._state
         counted = self.chain(guess.spectral(max(outliers, 1) + 1, state))
-        if not self._small and 0 < outliers < 7:
+        if not self._small and 0 < outliers < _QUICK:
             return counted
         chains = [counted, *self._penalties(guess, outliers)]
         if self._small and outliers:
             fewer = np.unique(np.geomspace(2, outliers + 1, 12).round())
             chains += [self.chain(guess.spectral(int(r), state)) for r in fewer[:-1]]
         best = max(chains, key=_evidence)
+        cut_short = outliers == (FEW if self._small else _QUICK)
+        if cut_short and (best is counted or best.evidence <= CLEAR):
+            counted = self.chain(guess.spectral(guess.outliers(_MOST_VECTORS, state) + 1, state))
+            best = max(best, counted, key=_evidence)
         return best if best.evidence > CLEAR else counted
 
     def _penalties(self, guess: Guess, outliers: int) -> Iterator[Chain]:
@@ -112,28 +123,6 @@ class Search:
             yield chain
             falls = falls + 1 if chain.evidence < best and best > CLEAR else 0
             r, best = r * (2 if self._small else 4), max(best, chain.evidence)
-
-
-def _pruned(chain: Chain) -> Chain:
-    """Merge classes while that loses no evidence. A stray class must prove itself to stay.
-
-    Samples' evidence varies by more than a spare class costs, so this compares their peaks.
-    """
-
-    def peak(labels: Array) -> Chain:
-        settled = Chain(chain.posterior, labels, None, chain.state).settled()
-        return Chain(chain.posterior, settled, None, chain.state)
-
-    while 2 < chain.r <= FEW:
-        stray = np.bincount(chain.labels).min() * chain.r * 4 < len(chain.labels)
-        if not stray and chain.evidence <= CLEAR:  # the eigenvalues counted these
-            break
-        kept = peak(chain.labels)
-        merged = kept if kept.r < chain.r else peak(kept.brought_to(kept.r - 1).labels)
-        if merged.r < 2 or merged.evidence < kept.evidence - CLEAR * stray:
-            break
-        chain = merged
-    return chain
 
 
 def _evidence(chain: Chain) -> float:

@@ -33,9 +33,9 @@ class Regression:
         kind = np.stack([~ballots.links_only, ballots.links_only], axis=1)
         group = sparse.kron(kind.astype(float), sparse.eye_array(2), format="csr")
         # [2 × annotator + vote, term]
-        self.terms = sparse.hstack([np.zeros((2 * count, 1)), own @ group, own], format="csr")
+        terms = sparse.hstack([np.zeros((2 * count, 1)), own @ group, own], format="csr")
         ones = np.ones((len(ballots.count), 1))
-        self.design = sparse.hstack([ones, (ballots.votes @ self.terms)[:, 1:]], format="csr")
+        self.design = sparse.hstack([ones, (ballots.votes @ terms)[:, 1:]], format="csr")
         self.squares, self.count = self.design.power(2), ballots.count
 
     def blank(self) -> Weights:
@@ -46,10 +46,6 @@ class Regression:
     def log_odds(self, weights: Weights) -> Array:
         """Of "same class", for a listed pair of each pattern."""
         return self.design @ weights.value
-
-    def by_vote(self, weights: Weights) -> Array:
-        """[annotator, vote]: what it adds to the log-odds."""
-        return (self.terms @ weights.value).reshape(-1, 2)
 
     def gain(self, weights: Weights, same: Array) -> float:
         """The nats that patterns tell about which listed pairs are within classes."""

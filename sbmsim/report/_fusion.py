@@ -46,12 +46,13 @@ def fuse_file(
         raise FuseError(f"{path}: {error}") from error
     for note in found.warnings:
         warn(note)
-    tables = {"labels": found.to_frame(), "annotators": found.annotators.reset_index()}
+    crowd = found.annotators.assign(unlisted=list(votes.unlisted.values())).reset_index()
+    tables = {"labels": found.to_frame(), "annotators": crowd}
     write_csv(tables, out)
     summary = {"format": FORMAT, "file": path.name, "seed": seed, "classes_given": r}
     summary |= _summary(votes, found, notes)
     write_json(summary, out / "fusion.json")
-    write_page("fusion.html", summary | page_values(votes, found), out / "report.html")
+    write_page("fusion.html", summary | page_values(votes, found, crowd), out / "report.html")
     if xlsx:
         write_workbook(tables, out / _WORKBOOK)
     read = f"Votes: {len(votes):,}. Annotators: {len(votes.annotators):,}."

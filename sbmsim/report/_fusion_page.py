@@ -24,9 +24,8 @@ _OUTLINED, _NUMBERED = 30, 12  # the most classes, and annotators, that are mark
 _CHANCES = np.array([*10.0 ** np.arange(-9, 0), 0.25, 0.5, 0.75, 0.9, 0.99, 0.999, 0.9999])
 
 
-def page_values(votes: Votes, found: Fusion) -> dict[str, Any]:
-    crowd = found.annotators.assign(silence=list(votes.unlisted.values()))
-    crowd = crowd.sort_values("votes", ascending=False, kind="stable").reset_index()
+def page_values(votes: Votes, found: Fusion, crowd: pd.DataFrame) -> dict[str, Any]:
+    crowd = crowd.sort_values("votes", ascending=False, kind="stable")
     for side in "pq":  # 95% intervals on the logit scale, which stay between 0 and 1
         chance = crowd[side].clip(1e-15, 1 - 1e-15)
         reach = np.minimum(1.96 * crowd[f"{side}_se"] / (chance * (1 - chance)), 10)

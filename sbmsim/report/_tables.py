@@ -29,7 +29,7 @@ def check_fits_workbook(texts: list[str], what: str) -> None:
 
 def write_csv(tables: Mapping[str, pd.DataFrame], out: Path) -> None:
     for name, table in tables.items():
-        table.to_csv(out / f"{name}.csv", index=False, float_format="%.6g", lineterminator="\n")
+        table.to_csv(out / f"{name}.csv", index=False, float_format="%.6g", lineterminator="\r\n")
 
 
 def write_workbook(tables: Mapping[str, pd.DataFrame], path: Path) -> None:
