@@ -18,6 +18,7 @@ from ._search import Search
 
 _FAINT = 0.3  # a log odds ratio, between the votes within classes and across
 _SURE = 3.0  # its standard errors
+_SHARED = 2.0  # on the error of a mean over annotators, who may have seen the same pairs
 
 
 class Camps(NamedTuple):
@@ -34,7 +35,8 @@ def camps(votes: Votes, chain: Chain, rng: np.random.Generator) -> Camps | None:
     first, busy = _heard(effect, error), b.cast.sum(axis=1)
     if not first.any() or busy[~first].sum() < b.n:
         return None
-    if abs(np.average(effect[~first], weights=error[~first] ** -2)) > _FAINT:
+    pooled, precision = np.average(effect[~first], weights=error[~first] ** -2, returned=True)
+    if _heard(pooled, _SHARED * precision**-0.5):
         return None  # each is too rare to be heard, but together they are
     theirs = regroup(votes, only=~first)
     found = Search(Posterior(theirs), r, rng).quick() if theirs.n > (r or 2) else None

@@ -49,8 +49,8 @@ def decide(votes: Votes, ballots: Ballots, r: int | None, rng: np.random.Generat
         found = Found(split.followed, True)
         names = named(pd.Index(votes.annotators, tupleize_cols=False)[split.set_aside])
         warnings.append(
-            f"Annotators who draw other classes, unrelated to these, and were not followed: {names}."
-            " To see their classes, fuse their votes alone."
+            f"Annotators who draw unrelated classes, and were not followed: {names}. "
+            "To see their classes, fuse their votes alone."
         )
     if found.proven and were_chosen(ballots, found.chain.fit):
         free, found = found.chain, reconsider(votes, found.chain, rng)

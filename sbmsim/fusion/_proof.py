@@ -12,7 +12,7 @@ from ._chain import Chain
 from ._starts import Guess
 
 CLEAR = 5.0  # the log odds at which a partition proves that there are classes
-_FOLDS, _HELD = 5, 0.1  # the most folds, and each one's share of the pairs
+_FOLDS = 10
 _SURE, _ENOUGH = 4.0, 2.5  # the z that ends the folds early, and that is needed after them all
 _AGREED = 8.0  # the z from which annotators agree
 
@@ -22,7 +22,7 @@ def predicts(guess: Guess, rng: np.random.Generator) -> bool:
 
     Hubs and short cycles can lift an eigenvalue out of the bulk with no classes behind it.
     """
-    b, fold = guess.ballots, rng.random(len(guess.scores)) // _HELD
+    b, fold = guess.ballots, rng.integers(_FOLDS, size=len(guess.scores))
     degree, total, squares = np.diff(b.links.start), 0.0, 1e-300
     for k in range(_FOLDS):
         held, rest = fold == k, copy.copy(guess)
