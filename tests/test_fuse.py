@@ -160,11 +160,12 @@ def test_the_votes_needed_reach_the_accuracy():
         Model(30, 2, [Annotator(0.3, 0.3, 0.3)] * 3),
         Model(300, 2, [Annotator(0.02, 0.02)]),
         Model(1000, 2, crowd([0.5] * 4, 16, 1000)),
+        Model(2000, 2, crowd([0.5] * 40, 10, 2000)),
     ],
-    ids=["small", "graph", "crowd"],
+    ids=["small", "graph", "crowd", "many weights to tune"],
 )
 def test_noise_has_no_structure(model, r):
-    """Under 0.002 a run, so under 0.04 for all eighteen."""
+    """Under 0.002 a run, so under 0.05 for all 24."""
     for seed in range(3):
         with pytest.warns(UserWarning, match="Found no structure"):
             found = sbm.fuse(model.sample(seed)[0], r, seed)

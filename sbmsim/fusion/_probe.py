@@ -26,8 +26,11 @@ _INERTIA = 12.0  # of the weights, against a step of pure noise
 _CLIP = 4.0  # on messages, in units of their spread, so that no hub takes over
 
 
-def probe(ballots: Ballots, rng: np.random.Generator) -> tuple[Array, int] | None:
-    """Scores by pattern and the number of weights in them, or None if no start finds a signal."""
+def probe(ballots: Ballots, rng: np.random.Generator) -> tuple[Array, float] | None:
+    """Scores by pattern and their `Guess`'s lift, or None if no start finds a signal.
+
+    K weights tuned to noise put its top eigenvalue at 1 + (K/n)^(2/3) × 0.5, and up to 0.7.
+    """
     features = _features(ballots)
     lengths = np.sqrt(ballots.count @ features**2 + 1e-12)
     features /= lengths
@@ -42,7 +45,8 @@ def probe(ballots: Ballots, rng: np.random.Generator) -> tuple[Array, int] | Non
         best = max(best, _climb(ballots, features, weights, _SURE * clear, rng), key=_power)
         if _power(best) > _SURE * clear:
             break
-    return (features @ best, int(real.sum())) if _power(best) > clear else None
+    lift = max(0.7 * real.sum() ** (2 / 3) - 1.3, 0) * ballots.n ** (-2 / 3)  # beyond the margin
+    return (features @ best, lift) if _power(best) > clear else None
 
 
 def _power(z: Array) -> float:

@@ -75,7 +75,7 @@ class Search:
         share = np.clip(sizes @ (sizes - 1) / len(chain.labels) ** 2, 1e-9, 0.99)
         prior = math.log(share / (1 - share))
         scores = expit(prior + fit.listed) - expit(prior + fit.unlisted)
-        return Guess(self._ballots, scores, len(self._ballots.links_only))
+        return Guess(self._ballots, scores, len(self._ballots.links_only) / self._ballots.n)
 
     def _follow(self, guess: Guess, glance: bool = False) -> Found:
         """A glance stops at one split, which is enough to learn the weights from."""

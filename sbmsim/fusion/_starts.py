@@ -20,11 +20,11 @@ _MARGIN = 2.5  # past the bulk's edge, in units of its spread from sample to sam
 class Guess:
     """A score for each listed pair, centred on what the two items' degrees would give it."""
 
-    def __init__(self, ballots: Ballots, scores: Array, tuned: int = 0) -> None:
-        """`scores` go by pattern. `tuned` counts the weights in them that were fitted."""
+    def __init__(self, ballots: Ballots, scores: Array, lift: float = 0.0) -> None:
+        """`scores` go by pattern. `lift` is what fitting them may add to noise's eigenvalues."""
         self.ballots, n = ballots, ballots.n
         self.scores = scores[ballots.pattern]
-        self._edge = 1 + _MARGIN * n ** (-2 / 3) + tuned / n
+        self._edge = 1 + _MARGIN * n ** (-2 / 3) + lift
         size = np.abs(self.scores)
         unit = float(size @ size / max(size.sum(), 1e-300)) or 1.0
         degree = np.bincount(ballots.i, size, n) + np.bincount(ballots.j, size, n)
