@@ -1,5 +1,6 @@
 """The `sbmsim` command."""
 
+import io
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -136,6 +137,8 @@ def _warn(message: str) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # not every terminal has a τ
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _app(arguments)
     except (SweepError, FuseError, DeviceError, OSError) as error:

@@ -1,6 +1,7 @@
 """`sbmsim fuse`, from a file to a folder."""
 
 import csv
+import io
 import itertools
 import json
 from html.parser import HTMLParser
@@ -179,3 +180,10 @@ def test_silence_can_be_stated(tmp_path):
         crowd = pd.read_csv(tmp_path / "annotators.csv", index_col="annotator")
         assert crowd.unlisted["yes-man"] == meaning
     assert crowd.q["yes-man"] > 0.95
+
+
+def test_it_prints_where_only_ascii_can_be(tmp_path, monkeypatch):
+    terminal = io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)
+    monkeypatch.setattr("sys.stdout", terminal)
+    assert run(write(tmp_path / "v.csv"), tmp_path) == 0
+    assert b"3 classes of 15 items" in terminal.buffer.getvalue()

@@ -21,7 +21,7 @@ _APART = 32  # annotators, the busiest, that have weights of their own; the rest
 _WIDTH = 8  # starts at a time
 _EFFORT = 6e6  # pairs × batches of starts
 _CHANCE = 1e-9  # that noise passes for a signal at one step, if the weights were fixed
-_SURE = 8.0  # times that level: weights tuned to noise reach about three times
+_SURE = 8.0  # times that level: weights tuned to noise reach up to six times
 _INERTIA = 12.0  # of the weights, against a step of pure noise
 _CLIP = 4.0  # on messages, in units of their spread, so that no hub takes over
 
