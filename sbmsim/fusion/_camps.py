@@ -50,7 +50,7 @@ def camps(votes: Votes, chain: Chain, rng: np.random.Generator) -> Camps | None:
         return None
 
     def size(camp: Array) -> tuple[int, int]:
-        return np.sum(camp & ~b.links_only), np.sum(camp)
+        return int(np.sum(camp & ~b.links_only)), int(camp.sum())
 
     if size(second) > size(first):
         return Camps(rival, first & ~second)
