@@ -32,10 +32,12 @@ def describe(
     pairs = n * (n - 1) / 2
     same = np.bincount(ballots.pattern, together)
     found = rates(ballots, same, (pairs * share, pairs * (1 - share)))
-    (p, q), (p_se, q_se) = found.chance, standard_errors(ballots, found, together)
-    if not proven:
-        (p, q), p_se, q_se = found.plain, np.full(len(p), 0.5), np.full(len(p), 0.5)
-    source = originals(ballots, np.stack([p, q]), same) if proven else np.arange(len(p))
+    if proven:
+        (p, q), (p_se, q_se) = found.chance, standard_errors(ballots, found, together)
+        source = originals(ballots, found.chance, same)
+    else:
+        (p, q), (p_se, q_se) = found.plain, np.full(found.plain.shape, 0.5)
+        source = np.arange(len(p))
     copies, z = source != np.arange(len(p)), (p - q) / np.hypot(p_se, q_se)
     notes = [
         f"{COPY} {votes.annotators[source[k]]}"

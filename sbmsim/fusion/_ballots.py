@@ -46,6 +46,12 @@ class Ballots:
         return (cast[:, 1] + _USUAL * crowd) / (cast.sum(axis=1) + _USUAL) * ~self.links_only
 
     @property
+    def centred(self) -> Array:
+        """[annotator, vote]: the vote, less the annotator's share of yes."""
+        share = self.yes_share
+        return np.stack([-share, 1 - share], axis=1)
+
+    @property
     def unevenness(self) -> float:
         """The nats that the masses tell about which pairs are listed, less those to state them."""
         degree = np.diff(self.links.start)
@@ -65,9 +71,11 @@ def regroup(votes: Votes, hidden: Array | None = None, only: Array | None = None
     """The votes that `hidden` marks are left out, but their pairs stay listed. `only` marks the
     annotators to keep.
     """
-    start, *listed = votes._listing
-    kept = slice(None) if only is None else only[listed[1]]
-    rows, other, who, vote = (values[kept] for values in (rows_of(start), *listed))
+    start, other, who, vote = votes._listing
+    rows = rows_of(start)
+    if only is not None:
+        kept = only[who]
+        rows, other, who, vote = rows[kept], other[kept], who[kept], vote[kept]
     shown = np.ones(len(who), np.uint8) if hidden is None else (~hidden).astype(np.uint8)
     column = 2 * who + vote
     first = np.flatnonzero(np.diff(rows, prepend=-1) | np.diff(other, prepend=-1))

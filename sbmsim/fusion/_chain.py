@@ -10,7 +10,7 @@ from ..partition._links import Links, renumber
 from ..partition._moves import move_with_prior, multilevel
 from ._count import exactly
 from ._gibbs import joining_weights, sweep_few, sweep_many
-from ._posterior import Fit, Posterior, Tally, naming_cost
+from ._posterior import Fit, Posterior, Tally, naming_cost, pairs_within
 
 FEW = 32  # classes, up to which their number is held and every item considers them all
 _BETWEEN = 3  # sweeps between two steps of the parameters
@@ -89,9 +89,9 @@ class Chain:
             else:
                 samples.append(self.labels.copy())
             together += self.labels[b.i] == self.labels[b.j]
-            totals, sizes = np.bincount(self.labels, b.mass), np.bincount(self.labels)
+            totals = np.bincount(self.labels, b.mass)
             room += float(totals @ totals - b.mass @ b.mass) / 2 / sweeps
-            share += float(sizes @ (sizes - 1)) / (n * (n - 1)) / sweeps
+            share += 2 * pairs_within(self.labels) / (n * (n - 1)) / sweeps
         together /= sweeps
         if self._few:
             labels, confidence = self.beliefs.argmax(axis=1), self.beliefs.max(axis=1) / sweeps

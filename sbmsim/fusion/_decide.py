@@ -15,7 +15,7 @@ from ._camps import camps
 from ._chain import Chain, Summary
 from ._groups import across_groups
 from ._plain import face_value, fitted_to, in_triangles
-from ._posterior import Posterior
+from ._posterior import Posterior, pairs_within
 from ._proof import CLEAR, agree
 from ._search import Found, Search
 
@@ -45,7 +45,8 @@ def decide(votes: Votes, ballots: Ballots, r: int | None, rng: np.random.Generat
         warning = f"Found no structure: r = {r:,} leaves only one way to partition the voted items."
         return Verdict(np.arange(n) % r, np.ones(n), None, [warning])
     found = Search(Posterior(ballots), r, rng).run()
-    if found.proven and (split := camps(votes, found.chain, rng)):
+    split = camps(votes, found.chain, rng) if found.proven else None
+    if split:
         found = Found(split.followed, True)
         names = named(pd.Index(votes.annotators, tupleize_cols=False)[split.set_aside])
         warnings.append(
@@ -59,7 +60,7 @@ def decide(votes: Votes, ballots: Ballots, r: int | None, rng: np.random.Generat
                 "The pairs that were asked about form clusters of their own. The classes follow "
                 "the answers, not those clusters."
             )
-    elif not warnings and (finer := _finer(ballots, found, r, rng)):
+    elif not split and (finer := _finer(ballots, found, r, rng)):
         if found.proven and not r:
             warnings.append(
                 "The classes are those on which most annotators agree. A coarser grouping "
@@ -98,13 +99,8 @@ def _finer(ballots: Ballots, found: Found, r: int | None, rng: np.random.Generat
         return None
     chain = Chain(Posterior(ballots, even=True), plain.labels, None, streams(rng)).learn(4)
     chain = chain.brought_to(r).learn(2) if r else chain
-    finer = _pairs(chain.labels) < _FINER * _pairs(found.chain.labels)
+    finer = pairs_within(chain.labels) < _FINER * pairs_within(found.chain.labels)
     return chain if chain.evidence > CLEAR and (finer or not found.proven) else None
-
-
-def _pairs(labels: Array) -> float:
-    sizes = np.bincount(labels)
-    return float(sizes @ (sizes - 1)) / 2
 
 
 def _unproven(ballots: Ballots, chain: Chain, r: int | None) -> Verdict:

@@ -11,6 +11,7 @@ from ..votes import Votes
 from ._annotators import COPY, INVERTED, as_model, describe, named
 from ._ballots import Ballots, regroup
 from ._decide import Verdict, decide
+from ._posterior import pairs_within
 from ._result import Fusion
 from ._strength import Strength, strength
 
@@ -64,8 +65,8 @@ def _assumed(ballots: Ballots, verdict: Verdict, n: int) -> tuple[Array, float]:
     """`together` and `share` where nothing is proven: the labels' own, or else even odds."""
     if not verdict.trusting:
         return np.full(len(ballots.i), 0.5), 0.5
-    labels, sizes = verdict.labels, np.bincount(verdict.labels)
-    return 1.0 * (labels[ballots.i] == labels[ballots.j]), float(sizes @ (sizes - 1) / n / (n - 1))
+    labels = verdict.labels
+    return 1.0 * (labels[ballots.i] == labels[ballots.j]), 2 * pairs_within(labels) / n / (n - 1)
 
 
 def _by_size(labels: Array) -> Array:

@@ -81,6 +81,11 @@ class Posterior:
         return fit.listed[self.ballots.pattern]
 
 
+def pairs_within(labels: Array) -> float:
+    sizes = np.bincount(labels)
+    return float(sizes @ (sizes - 1)) / 2
+
+
 def naming_cost(labels: Array) -> float:
     """The nats that it takes to state a partition: the sizes, then who is in which class."""
     sizes = np.bincount(labels)

@@ -55,10 +55,9 @@ def _power(z: Array) -> float:
 
 def _features(ballots: Ballots) -> Array:
     """[pattern, annotator]: centred votes."""
-    count, share = len(ballots.links_only), ballots.yes_share
+    count = len(ballots.links_only)
     rank = np.argsort(np.argsort(-ballots.cast.sum(axis=1), kind="stable"))
-    entries = np.stack([-share, 1 - share], axis=1).ravel()
-    pooled = entries, (np.arange(2 * count), np.minimum(rank, _APART).repeat(2))
+    pooled = ballots.centred.ravel(), (np.arange(2 * count), np.minimum(rank, _APART).repeat(2))
     return (ballots.votes @ sparse.csr_array(pooled)).toarray()
 
 

@@ -1,11 +1,9 @@
 """Telling classes from what only looks like them."""
 
-import copy
 import math
 
 import numpy as np
 
-from .._base.checks import Array
 from .._base.random import streams
 from ._ballots import Ballots
 from ._chain import Chain
@@ -25,9 +23,8 @@ def predicts(guess: Guess, rng: np.random.Generator) -> bool:
     b, fold = guess.ballots, rng.integers(_FOLDS, size=len(guess.scores))
     degree, total, squares = np.diff(b.links.start), 0.0, 1e-300
     for k in range(_FOLDS):
-        held, rest = fold == k, copy.copy(guess)
-        rest.scores, rest.values = guess.scores * ~held, np.empty(0)
-        side = rest.spectral(2, streams(rng))
+        held = fold == k
+        side = guess.without(held).spectral(2, streams(rng))
         side = side - np.average(side, weights=degree)
         terms = guess.scores[held] * side[b.i[held]] * side[b.j[held]]
         total, squares = total + terms.sum(), squares + terms @ terms
@@ -51,8 +48,7 @@ def only_hubs(chain: Chain) -> bool:
 
 def agree(ballots: Ballots) -> bool:
     """Whether annotators who answer on the same pair agree far more than chance would have it."""
-    share = ballots.yes_share
-    centred: Array = np.stack([-share, 1 - share], axis=1) * ~ballots.links_only[:, None]
+    centred = ballots.centred * ~ballots.links_only[:, None]
     first, second, fourth = (ballots.summed(centred**power) for power in (1, 2, 4))
     products, squares = (ballots.count @ x / 2 for x in (first**2 - second, second**2 - fourth))
     return bool(products > _AGREED * math.sqrt(max(squares, 1e-9)))

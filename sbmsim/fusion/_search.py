@@ -10,7 +10,7 @@ from scipy.special import expit
 from .._base.checks import Array
 from .._base.random import streams
 from ._chain import FEW, Chain
-from ._posterior import Posterior
+from ._posterior import Posterior, pairs_within
 from ._probe import probe
 from ._proof import CLEAR, only_hubs, predicts
 from ._prune import pruned
@@ -60,19 +60,19 @@ class Search:
         return chain.learn(_ROUNDS // 2)
 
     def _guesses(self) -> Iterator[Guess]:
-        b, share = self._ballots, self._ballots.yes_share
-        centred = b.summed(np.stack([-share, 1 - share], axis=1))
+        b = self._ballots
+        centred = b.summed(b.centred)
         yield Guess(b, centred)
         if probed := probe(b, self._rng):
             yield Guess(b, *probed)
         yield Guess(b, -centred)
         if not b.links_only.all():  # being asked about may be evidence
-            yield Guess(b, b.summed(np.stack([0 * share, 1 + 0 * share], axis=1)))
+            yield Guess(b, b.summed(np.tile([0.0, 1.0], (len(b.links_only), 1))))
 
     def _learned(self, chain: Chain) -> Guess:
         """The best scores under a fit: how much a pair's votes raise its chance of "same"."""
-        fit, sizes = chain.fit, np.bincount(chain.labels)
-        share = np.clip(sizes @ (sizes - 1) / len(chain.labels) ** 2, 1e-9, 0.99)
+        fit = chain.fit
+        share = np.clip(2 * pairs_within(chain.labels) / len(chain.labels) ** 2, 1e-9, 0.99)
         prior = math.log(share / (1 - share))
         scores = expit(prior + fit.listed) - expit(prior + fit.unlisted)
         return Guess(self._ballots, scores, len(self._ballots.links_only) / self._ballots.n)

@@ -1,5 +1,6 @@
 """First partitions, from a guess at what each vote is worth."""
 
+import copy
 import math
 
 import numpy as np
@@ -30,6 +31,12 @@ class Guess:
         degree = np.bincount(ballots.i, size, n) + np.bincount(ballots.j, size, n)
         self.mass = masses(degree / unit + 1e-9) if ballots.mass.var() else ballots.mass
         self.values, self.vectors = np.empty(0), np.empty((0, n), np.float32)
+
+    def without(self, held: Array) -> "Guess":
+        """These pairs score 0, and the masses stay."""
+        rest = copy.copy(self)
+        rest.scores, rest.values = self.scores * ~held, np.empty(0)
+        return rest
 
     def outliers(self, most: int, state: Array) -> int:
         """How many eigenvalues stand clear of those of noise, up to `most`."""

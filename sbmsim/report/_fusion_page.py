@@ -98,7 +98,7 @@ def _reliabilities(crowd: pd.DataFrame) -> Figure:
     ax.scatter(x[0], y[0], 4 + 22 * np.sqrt(crowd.votes / crowd.votes.max()), linewidths=0)
     spots: dict[tuple[float, float], list[int]] = {}
     low, high = min(x[0].min(), y[0].min()) - 1, max(x[0].max(), y[0].max()) + 1
-    for row in range(len(crowd) * few):
+    for row in range(len(crowd) if few else 0):
         here = x[0, row], y[0, row]
         near = (spot for spot in spots if math.dist(spot, here) < (high - low) / 30)
         spots.setdefault(next(near, here), []).append(row + 1)
