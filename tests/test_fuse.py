@@ -108,7 +108,7 @@ def test_tiny_faint_classes_are_not_taken_for_a_few_large_ones():
 
 
 def test_hubs_do_not_make_a_class():
-    """The ARI is about 0.9 ± 0.02, where splitting by degree gives 0: under 1e-6."""
+    """The ARI is about 0.985 ± 0.01, where splitting by degree gives 0: under 1e-6."""
     rng, n = np.random.default_rng(0), 1500
     truth, reach = np.arange(n) % 2, np.where(rng.random(n) < 0.2, 6.0, 1.0)
     chance = np.outer(reach, reach) * np.where(truth[:, None] == truth, 8, 1) / n
@@ -119,7 +119,7 @@ def test_hubs_do_not_make_a_class():
 
 
 def test_copies_add_no_confidence():
-    """Two runs on one sample differ by about 0.003 in mean confidence: under 1e-6."""
+    """Two runs on one sample differ by about 0.001 in mean confidence: under 1e-6."""
     votes, truth = Model(2000, 2, crowd([0.8, 0.7], 10, 2000)).sample(0)
     rows = votes.to_frame()
     copies = [rows[rows.annotator == "a1"].assign(annotator=f"copy{k}") for k in range(5)]
@@ -139,7 +139,7 @@ def test_rare_annotators_are_drawn_towards_the_crowd():
 
 
 def test_the_votes_needed_reach_the_accuracy():
-    """The error rate is 0.02 ± 0.003 over seeds: about 1e-4."""
+    """The error rate is 0.014 ± 0.003 over seeds: about 0.002."""
 
     def fused(multiple):
         votes, truth = Model(4000, 2, crowd([0.8, 0.7], 8 * multiple, 4000)).sample(0)
