@@ -16,7 +16,7 @@ from .. import plot
 from .._base.checks import whole
 from ._batch import RESERVED, Trial
 from ._identity import NUMERICS, cell_id, identify, trial_seed
-from ._progress import progress_bar
+from .._base.progress import progress_bar
 from ._store import Outcome, Store, Task, connect
 from ._workers import Workers
 

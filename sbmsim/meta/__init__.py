@@ -1,0 +1,17 @@
+"""MetaMix-UHT: a gate that weighs annotators for each task, and a backbone, trained without labels."""
+
+from ._adapter import Adapter
+from ._backbone import Backbone
+from ._evaluate import evaluate
+from ._gate import Gate
+from ._learner import Classifier, Learner, load
+from ._partitioner import Partitioner
+from ._recipe import PAPER, Recipe
+from ._synthetic import TRAINING, UNSEEN, synthetic_tasks
+from ._task import Task, Truth
+from ._train import DivergenceError
+from ._fit import fit
+from ._builders import fit_single_source
+from ._captions import captioned_tasks
+from ._domains import Domains, read_domains
+from ._digits import digit_domains

@@ -1,0 +1,118 @@
+"""The inner loop: a head made afresh for a task, and fitted to its pseudo-labels.
+
+A partition comes as `members`[i, c], the share of item i in class c. There are as many columns as
+items, so any number of classes fits, and a soft partition is one in which column j is "the class
+of item j".
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from .._base.checks import one_of, whole
+from ._backbone import embed
+from ._layers import TINY, Params, Tensor, apply, layer, unit
+from ._task import MAX_ITEMS
+
+HEADS = ("prototype", "linear", "mlp", "shared")
+INNER = ("cross-entropy", "contrastive")
+GRADIENTS = ("head-only", "second-order", "first-order")
+_SHARPNESS = 8.0  # the logit of a cosine of 1
+_HIDDEN = 32
+
+
+@dataclass(frozen=True, kw_only=True)
+class Adapter:
+    """A task's classifier, and how it is fitted.
+
+    head: "prototype" starts at the classes' means, "linear" at zero and "mlp" at a fixed random
+        hidden layer. "shared" is a linear head that is learned across tasks, not made afresh.
+    loss: "cross-entropy" on the pseudo-labels, or "contrastive" on which pairs share one.
+    steps, rate: the number and size of the gradient steps.
+    gradient: "head-only" adapts the head, and "second-order" the backbone too; the outer gradient
+        passes through those steps. "first-order" adapts both, and treats the steps as constant.
+    """
+
+    head: str = "prototype"
+    loss: str = "cross-entropy"
+    steps: int = 0
+    rate: float = 1.0
+    gradient: str = "head-only"
+
+    def __post_init__(self) -> None:
+        one_of("head", self.head, HEADS)
+        one_of("loss", self.loss, INNER)
+        one_of("gradient", self.gradient, GRADIENTS)
+        object.__setattr__(self, "steps", whole("steps", self.steps, 0))
+        if not 0 < self.rate < math.inf:
+            raise ValueError(f"rate must be a finite number above 0, not {self.rate!r}")
+        if self.head in ("linear", "mlp") and not self.steps:
+            raise ValueError(f"a fresh {self.head} head knows nothing: give it steps of 1 or more")
+
+    def _init(self, width: int, rng: np.random.Generator) -> Params:
+        return layer(width, MAX_ITEMS, rng, 0.3) if self.head == "shared" else {}
+
+    def _adapt(self, params: Params, x: Tensor, members: Tensor) -> Params:
+        """`params` has the backbone and any shared head. So has the result, with the classes."""
+        classes = jnp.where(members.sum(0) > 0, 0, -1e4)  # logits that rule out the empty ones
+        state = {"backbone": params["backbone"], "head": self._fresh(params, x, members)}
+        inner = _cross_entropy if self.loss == "cross-entropy" else _contrastive
+
+        def step(moving: Params, _: None) -> tuple[Params, None]:
+            def loss(moving: Params) -> Tensor:
+                return inner(logits(state | moving | {"classes": classes}, x), members)
+
+            slope = jax.grad(loss)(moving)
+            slope = jax.lax.stop_gradient(slope) if self.gradient == "first-order" else slope
+            return jax.tree.map(lambda p, g: p - self.rate * g / _SHARPNESS, moving, slope), None
+
+        moving = {"head": state["head"]} if self.gradient == "head-only" else state
+        if self.steps:
+            moving = jax.lax.scan(step, moving, length=self.steps)[0]
+        return state | moving | {"classes": classes}
+
+    def _fresh(self, params: Params, x: Tensor, members: Tensor) -> Params:
+        z, slots = embed(params["backbone"], x), members.shape[1]
+        if self.head == "shared":
+            return {"w": params["head"]["w"][:, :slots], "b": params["head"]["b"][:slots]}
+        if self.head == "prototype":
+            means = z.T @ members / (members.sum(0) + TINY)
+            return {"w": means, "b": -(means**2).sum(0) / 2}
+        fixed = np.random.default_rng(0)
+        head = {"hidden": layer(z.shape[1], _HIDDEN, fixed, z.shape[1] ** 0.5)}
+        head = head if self.head == "mlp" else {}
+        # Zero is a saddle of the contrastive loss, which cannot tell the classes apart there.
+        noise = 0.05 * (self.loss == "contrastive")
+        head |= layer(_HIDDEN if head else z.shape[1], MAX_ITEMS, fixed, noise)
+        head |= {"w": head["w"][:, :slots], "b": head["b"][:slots]}
+        return jax.tree.map(lambda a: jnp.asarray(a, jnp.float32), head)
+
+
+def logits(adapted: Params, x: Tensor) -> Tensor:
+    z, head = embed(adapted["backbone"], x), adapted["head"]
+    if "hidden" in head:
+        z = unit(jnp.tanh(apply(head["hidden"], z)))
+    return _SHARPNESS * apply(head, z) + adapted["classes"]
+
+
+def same_class(scores: Tensor) -> Tensor:
+    """The chance that two items get one class, from their logits."""
+    chances = jax.nn.softmax(scores)
+    return chances @ chances.T
+
+
+def _cross_entropy(scores: Tensor, members: Tensor) -> Tensor:
+    return -(members * jax.nn.log_softmax(scores)).sum() / (members.sum() + TINY)
+
+
+def _contrastive(scores: Tensor, members: Tensor) -> Tensor:
+    """Each item should pick, among all, the items of its own class."""
+    placed = members.sum(1)
+    wanted, chance = members @ members.T, same_class(scores) * placed + 1e-6
+    picks = jnp.log(chance / chance.sum(1, keepdims=True))
+    return -(wanted / (wanted.sum(1, keepdims=True) + TINY) * picks).sum() / (placed.sum() + TINY)

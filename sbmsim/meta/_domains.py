@@ -1,0 +1,166 @@
+"""Tasks drawn from a collection of items that has several views, and domains."""
+
+from __future__ import annotations
+
+import zipfile
+import zlib
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._base.checks import Array, class_count, one_of, whole
+from .._base.random import Rng
+from ..votes import annotate
+from ._images import image_views
+from ._synthetic import Span, draw, in_turn
+from ._task import MAX_ANNOTATORS, Task, Truth
+
+_QUERIES = 10  # of a class, at most
+
+
+class Domains:
+    """Items with views, each of which becomes an annotator. All of them side by side are features.
+
+    views: by name, an array with a row for each item; a row with a NaN is missing. A stack of grey
+        images gives three views: pixels, edges and profile.
+    domain: each item's.
+    labels: each item's class, if known. They decide which items make a task, and score it.
+    """
+
+    def __init__(self, views: Mapping[str, Any], domain: Any, labels: Any = None) -> None:
+        self._domain = _column("domain", domain, np.size(domain)).astype(str)
+        count = len(self._domain)
+        self._labels = None if labels is None else _column("labels", labels, count)
+        self._views: dict[str, Array] = {}
+        for name, view in views.items():
+            view = _view(name, view, count)
+            parts = image_views(view) if view.ndim == 3 else {"": view}
+            self._views |= {f"{name} {part}".strip(): rows for part, rows in parts.items()}
+        if not 0 < len(self._views) <= MAX_ANNOTATORS:
+            raise ValueError(f"there must be 1 to {MAX_ANNOTATORS} views, not {len(self._views)}")
+        self._views = {name: evened(view) for name, view in self._views.items()}
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The domains, in order of appearance."""
+        return tuple(map(str, pd.unique(self._domain)))
+
+    @property
+    def labelled(self) -> bool:
+        return self._labels is not None
+
+    def tasks(
+        self,
+        count: int,
+        domains: Sequence[str] | None = None,
+        rng: Rng = None,
+        *,
+        n: Span = 40,
+        r: Span = 5,
+        neighbors: int = 5,
+    ) -> tuple[list[Task], list[Truth]]:
+        """`count` tasks and their truths, from each of `domains` in turn.
+
+        A task has r random classes and n/r items of each, or all that a small class has. Without
+        labels it has n random items, and there are no truths. Each view links an item to its
+        `neighbors` nearest, by cosine about the task's mean.
+        """
+        rng, tasks, truths = np.random.default_rng(rng), [], []
+        neighbors = whole("neighbors", neighbors)
+        for domain in in_turn(count, self.names if domains is None else domains):
+            one_of("domain", domain, self.names)
+            members, size = np.flatnonzero(self._domain == domain), draw("n", n, rng)
+            if self._labels is None:
+                rows = rng.permutation(members)[:size]
+            else:
+                classes = class_count(draw("r", r, rng), size)
+                rows, asked = _episode(domain, members, self._labels, size, classes, rng)
+                truths.append(Truth(self._labels[rows], self._features(asked), self._labels[asked]))
+            sources = [_voter(view[rows], neighbors) for view in self._views.values()]
+            votes = annotate.combine(sources, names=self._views)
+            tasks.append(Task(votes, self._features(rows), domain=domain))
+        return tasks, truths
+
+    def _features(self, rows: Array) -> Array:
+        return np.nan_to_num(np.hstack([view[rows] for view in self._views.values()]))
+
+    def __repr__(self) -> str:
+        return (
+            f"<Domains: {len(self._domain):,} items in {len(self.names)} domains; "
+            f"views {', '.join(self._views)}>"
+        )
+
+
+def read_domains(path: str | PathLike[str]) -> Domains:
+    """Read a .npz file that has `domain`, and may have `domain_names` and the labels `y`.
+
+    Every other array of two or three dimensions is a view.
+    """
+    with open(path, "rb") as file:
+        try:
+            arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
+        except (ValueError, zipfile.BadZipFile, zlib.error) as error:
+            raise ValueError(
+                f"{path} is not a .npz file of numbers and text ({error}). Write one with "
+                "numpy.savez, and turn arrays of objects into text with .astype(str)"
+            ) from None
+    if "domain" not in arrays:
+        raise ValueError(f"{path} has no array named domain. It has: {', '.join(arrays)}")
+    domain, names, labels = (arrays.pop(key, None) for key in ("domain", "domain_names", "y"))
+    if names is not None and domain.dtype.kind in "iuf":
+        if not np.isin(domain, np.arange(names.size)).all():
+            raise ValueError(f"in {path}, domain must count from 0 to {names.size - 1}, by name")
+        domain = names.ravel()[domain.astype(int)]
+    return Domains({name: a for name, a in arrays.items() if np.ndim(a) > 1}, domain, labels)
+
+
+def evened(view: Array) -> Array:
+    """Signed square roots, in rows of unit length: no view or large count then drowns the rest."""
+    roots = np.sign(view) * np.sqrt(np.abs(view))
+    return roots / np.maximum(np.linalg.norm(roots, axis=1, keepdims=True), 1e-30)
+
+
+def _voter(rows: Array, neighbors: int) -> Any:
+    present = ~np.isnan(rows).any(1)
+    return annotate.neighbors(rows - (rows[present].mean(0) if present.any() else 0), k=neighbors)
+
+
+def _episode(
+    domain: str, members: Array, labels: Array, n: int, r: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """The rows of a task, and of its queries."""
+    classes = np.unique(labels[members])
+    if len(classes) < r:
+        raise ValueError(f"the domain {domain} has {len(classes)} classes, too few for r = {r}")
+    rows, asked = [], []
+    for place, label in enumerate(rng.permutation(classes)[:r]):
+        own, size = rng.permutation(members[labels[members] == label]), n // r + (place < n % r)
+        rows.append(own[:size])
+        asked.append(own[size : size + _QUERIES])
+    return rng.permutation(np.concatenate(rows)), np.concatenate(asked)
+
+
+def _column(name: str, values: Any, count: int) -> Array:
+    column = np.asarray(values)
+    if column.size != count or column.squeeze().ndim > 1:
+        raise ValueError(f"{name} needs one entry for each item, not the shape {column.shape}")
+    for row in np.flatnonzero(pd.isna(column))[:1]:
+        raise ValueError(f"{name} is missing for item {row}")
+    return column.ravel()
+
+
+def _view(name: str, given: Any, count: int) -> Array:
+    view = np.asarray(given)
+    if view.dtype.kind not in "biuf":
+        raise ValueError(f"the view {name} must hold numbers, not {view.dtype}")
+    if view.ndim not in (2, 3) or len(view) != count or not view.size:
+        raise ValueError(
+            f"the view {name} needs a row, or a grey image, for each of {count:,} items, "
+            f"but has the shape {view.shape}"
+        )
+    if (np.abs(view) > np.finfo(np.float32).max).any():
+        raise ValueError(f"the view {name} holds an infinity, or a number beyond 3e38")
+    return view.astype(np.float32)

@@ -1,0 +1,147 @@
+"""Scoring a learner and its baselines. This is the only code that reads the truth."""
+
+from __future__ import annotations
+
+import dataclasses
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._base.checks import Array, one_of
+from .._base.random import Rng
+from ..fusion import fuse
+from ..metrics import ari, misclustering, nmi, pairwise_f1
+from . import _weightings
+from ._layers import centred, scaled
+from ._learner import Learner
+from ._channels import VoteChannel, same_class
+from ._inputs import room
+from ._partitioner import Mix, Partitioner
+from ._refine import Stage, first_guess, settle
+from ..partition import spectral
+from ._task import Task, Truth, checked_tasks, dense
+
+METHODS = (
+    "learner",
+    "gate",
+    "uniform",
+    "best-single",
+    "dawid-skene",
+    "triangles",
+    "triangles-decorrelated",
+    "triangles-refined",
+    "fuse",
+    "oracle",
+)
+
+
+def evaluate(
+    learner: Learner,
+    tasks: Iterable[Task],
+    truths: Iterable[Truth | Array],
+    methods: Sequence[str] = ("learner",),
+    rng: Rng = None,
+    *,
+    r_given: bool = False,
+) -> pd.DataFrame:
+    """A row for each method and task: domain, classes, ari, nmi, pairwise_f1 and misclustering.
+
+    Given a backbone and queries there is also `accuracy`: that of a head fitted to the method's
+    own partition, on new items, under the best matching of labels.
+
+    All but the last two use the learner's partitioner, and only the first two the backbone's votes.
+    learner, gate: with and without refinement.
+    uniform: equal weights.
+    best-single: the one annotator with the best mean ARI in each domain, picked with hindsight.
+    dawid-skene, triangles: weights from each task's pair and triangle moments. The first is told
+        the share of pairs within a class if `r_given`. "triangles-decorrelated" counts copies once,
+        and "triangles-refined" adds refinement to that.
+    fuse: `sbmsim.fuse` on each task.
+    oracle: Gibbs sampling with each annotator's p and q, counted with the true labels.
+    """
+    tasks, methods = checked_tasks(tasks), [methods] if isinstance(methods, str) else methods
+    known = _checked(truths, tasks)
+    for method in methods:
+        one_of("method", method, METHODS)
+    seed, rows = int(np.random.default_rng(rng).integers(2**63)), []
+    for method in methods:
+        for number, (task, truth) in enumerate(zip(tasks, known, strict=True)):
+            r = len(np.unique(truth.labels)) if r_given else None
+            rng = np.random.default_rng([seed, number])
+            for source, labels in _partitions(method, learner, task, truth.labels, r, rng):
+                row = {"method": method, "task": number, "domain": task.domain, "source": source}
+                rows.append(row | _quality(learner, task, truth, labels))
+    return _hindsight(pd.DataFrame(rows))
+
+
+def _partitions(
+    method: str, learner: Learner, task: Task, truth: Array, r: int | None, rng: np.random.Generator
+) -> Iterator[tuple[str, Array]]:
+    """One partition, or for "best-single" one for each annotator, by name."""
+    partitioner = learner.recipe.partitioner
+    if method not in ("learner", "triangles-refined"):
+        partitioner = dataclasses.replace(partitioner, refine=0)
+    if method in ("learner", "gate"):
+        yield "", partitioner._labels(learner._mix(task)[1], r, rng)
+    elif method == "fuse":
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)  # that it found no structure
+            labels = fuse(task.votes, r, rng).labels if len(task.votes) else np.full(len(truth), -1)
+        yield "", labels
+    elif method == "oracle":
+        yield "", _oracle(dense(task.votes), truth, r, rng)
+    else:
+        sheet = dense(task.votes)
+        channels = scaled(centred(sheet.astype(float)), len(truth))
+        for source, w in _weights(method, task, sheet, channels, r).items():
+            yield source, partitioner._labels(Mix(sheet, channels, np.asarray(w, float)), r, rng)
+
+
+def _weights(
+    method: str, task: Task, sheet: Array, channels: Array, r: int | None
+) -> dict[str, Array]:
+    if method == "best-single":
+        return dict(zip(map(str, task.votes.annotators), np.eye(len(sheet)), strict=True))
+    if method == "dawid-skene":
+        return {"": _weightings.dawid_skene(sheet, 1 / max(r or 4, 2))}
+    if method == "uniform":
+        return {"": np.ones(len(sheet))}
+    gap = [(0, 0), *[(0, room(sheet.shape[1]) - sheet.shape[1])] * 2]
+    return {"": _weightings.triangles(np.pad(channels, gap), method != "triangles")}
+
+
+def _oracle(sheet: Array, truth: Array, r: int | None, rng: np.random.Generator) -> Array:
+    ratios = VoteChannel(sheet).ratios(same_class(truth))
+    start = spectral(ratios, r or first_guess(len(truth)), rng)
+    return settle(start, [Stage(lambda _: ratios, Partitioner().refine)], r is None, rng)
+
+
+def _quality(learner: Learner, task: Task, truth: Truth, labels: Array) -> dict[str, Any]:
+    row: dict[str, Any] = {"classes": int(labels.max()) + 1}
+    row |= {f.__name__: f(labels, truth.labels) for f in (ari, nmi, pairwise_f1, misclustering)}
+    if learner.recipe.backbone and truth.queries is not None and truth.query_labels is not None:
+        placed = labels if labels.max() >= 0 else np.zeros_like(labels)
+        guesses = learner.adapt(task.features, placed).predict(truth.queries)
+        row["accuracy"] = 1 - misclustering(guesses, truth.query_labels)
+    return row
+
+
+def _hindsight(frame: pd.DataFrame) -> pd.DataFrame:
+    """Of the single annotators, keep each domain's best. One missing from a task earns 0 there."""
+    totals = frame.groupby(["method", "domain", "source"]).ari.sum()
+    best = totals.groupby(["method", "domain"]).idxmax()
+    kept = frame.set_index(["method", "domain", "source"]).index.isin(list(best))
+    return frame[kept].drop(columns="source").reset_index(drop=True)
+
+
+def _checked(truths: Iterable[Truth | Array], tasks: list[Task]) -> list[Truth]:
+    known = [t if isinstance(t, Truth) else Truth(np.asarray(t)) for t in truths]
+    if len(known) != len(tasks):
+        raise ValueError(f"there are {len(known):,} truths for {len(tasks):,} tasks")
+    for number, (task, truth) in enumerate(zip(tasks, known, strict=True)):
+        if np.shape(truth.labels) != (len(task.votes.items),):
+            raise ValueError(f"truth {number} needs a label for each of its task's items")
+    return [truth._replace(labels=np.asarray(truth.labels)) for truth in known]

@@ -1,0 +1,72 @@
+"""Training from start to finish, with progress and checkpoints."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from .._base.progress import progress_bar
+from .._base.random import Rng
+from ._learner import Learner
+from ._recipe import Recipe, checked_recipe
+from ._saved import read, write
+from ._state import State
+from ._task import Task, checked_tasks
+from ._train import BATCH, RATE, STEPS, advance, planned, prepare, stack
+
+_BETWEEN_SAVES = 25  # steps
+
+
+def fit(
+    tasks: Iterable[Task],
+    recipe: Recipe | None = None,
+    rng: Rng = None,
+    *,
+    steps: int = STEPS,
+    batch: int = BATCH,
+    learning_rate: float = RATE,
+    checkpoint: str | PathLike[str] | None = None,
+    progress: bool = True,
+) -> Learner:
+    """Train the gate and the backbone together, on tasks that have no labels.
+
+    Each of the `steps` takes `batch` tasks, and Adam's rate rises to `learning_rate` and falls to 0
+    along a cosine. With `checkpoint` the state is saved to that file every 25 steps, and the same call
+    resumes from it and ends where an unbroken run would have.
+    """
+    tasks, recipe = checked_tasks(tasks), checked_recipe(recipe)
+    if checkpoint is not None and rng is None:
+        raise ValueError("a checkpoint needs a seed as rng, or the run could not be resumed")
+    plan = planned(rng, steps, batch, learning_rate)
+    state = prepare(tasks, recipe, plan)
+    pool = stack(state, tasks, plan)
+    if checkpoint is not None:
+        state = _resume(state, checkpoint, tasks, (recipe, plan))
+    with progress_bar("training", state.step, plan.steps, progress) as shown:
+        while state.step < plan.steps:
+            before = state.step
+            state = advance(state, pool, plan, before + _BETWEEN_SAVES)
+            if checkpoint is not None:
+                write(state, checkpoint)
+            shown(state.step - before)
+    return Learner(state)
+
+
+def _resume(state: State, path: str | PathLike[str], tasks: list[Task], settings: Any) -> State:
+    digest = hashlib.sha256(repr(settings).encode())
+    for task in tasks:
+        digest.update(repr(task.votes.unlisted).encode())
+        for array in (*task.votes._listing, task.features):
+            digest.update(b"" if array is None else array.tobytes())
+    state = state._replace(run=digest.hexdigest()[:32])
+    if not Path(path).exists():
+        write(state, path)  # a path that cannot be written is refused before any training
+        return state
+    if (saved := read(path)).run != state.run:
+        raise ValueError(
+            f"{path} is from a run with other tasks, settings or seed: delete it, or name another"
+        )
+    return saved

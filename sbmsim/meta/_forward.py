@@ -1,0 +1,84 @@
+"""One task through the parts: embed, describe, weigh, mix, partition, adapt and judge."""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.lax import stop_gradient
+
+from ._adapter import logits, same_class
+from ._backbone import embed, own_votes
+from ._describe import Seen
+from ._layers import Params, Tensor
+from ._losses import LOSSES, Mixture
+from ._recipe import Recipe
+
+
+class Padded(NamedTuple):
+    """A task in arrays of a fixed size, since JAX compiles anew for each shape."""
+
+    votes: Tensor  # [k, i, j]: ±1 or 0
+    live: Tensor  # 1 for an item and 0 for padding
+    x: Tensor  # the whitened features, or None
+    missing: Tensor  # the share of the metadata that is
+
+
+class Weighed(NamedTuple):
+    votes: Tensor  # with the backbone's last, if it votes
+    channels: Tensor  # calibrated
+    w: Tensor
+
+
+def weigh(recipe: Recipe, params: Params, task: Padded, support: Tensor = 1.0, described: Tensor = 1.0) -> Weighed:
+    """The channels come from the pairs in the mask `support`, and w from those in `described`."""
+    votes, own, z = task.votes.astype(jnp.float32), jnp.zeros(len(task.votes)), None
+    if recipe.backbone:
+        z = stop_gradient(embed(params["backbone"], task.x))
+        if recipe.backbone.neighbors:
+            mine = own_votes(z, task.live, recipe.backbone.neighbors)
+            votes, own = jnp.concatenate([votes, mine[None]]), jnp.append(own, 1)
+    seen = Seen(votes * described, task.live, z, task.missing)
+    channels = recipe.gate._calibrate(params["gate"], votes * support, task.live.sum())
+    return Weighed(votes, channels, recipe.gate._weights(params["gate"], seen, own))
+
+
+def outer_losses(
+    recipe: Recipe, params: Params, task: Padded, draws: Tensor, w: Tensor = None
+) -> dict[str, Tensor]:
+    """The loss of the gate and of the backbone. Their sum's gradient trains each by its own.
+
+    `draws` is a symmetric matrix of uniform numbers, which splits the pairs. `w` replaces the
+    gate's weights. A loss that both parts name is found once, from the adapted head, as in the
+    paper. Otherwise the gate's is found from the partition, and the backbone's from the head.
+    """
+    live, backbone = task.live, recipe.backbone
+    support = 1.0 * (draws >= recipe.holdout)
+    kept = (1 - recipe.holdout) * (1 - recipe.gate.thinning * draws[0, 0])  # no pair uses that draw
+    votes, channels, gated = weigh(recipe, params, task, support, 1.0 * (draws >= 1 - kept))
+    pairs, half = jnp.outer(live, live) * (1 - jnp.eye(len(live))), draws < (1 + recipe.holdout) / 2
+    w = gated if w is None else w
+    held = votes * (1 - support)
+    targets = recipe.gate._calibrate(params["gate"], held, live.sum())
+    mixture = Mixture(w, channels, held, targets, pairs, 1.0 * half, live.sum())
+
+    def through_head(scores: Tensor) -> Tensor:
+        members = recipe.partitioner._members(scores, live)
+        return same_class(logits(recipe.adapter._adapt(params, task.x, members), task.x))
+
+    losses, outside = {}, mixture
+    if backbone and backbone.neighbors and not backbone.feedback:
+        outside = mixture._replace(held=held.at[-1].set(0), targets=targets.at[-1].set(0))
+    if backbone and backbone.loss == recipe.gate.loss:
+        losses["gate"] = LOSSES[backbone.loss](outside, through_head)
+        losses["backbone"] = stop_gradient(losses["gate"])
+    else:
+        together = partial(recipe.partitioner._together, live=live)
+        losses["gate"] = LOSSES[recipe.gate.loss](mixture, together)
+        if backbone:
+            losses["backbone"] = LOSSES[backbone.loss](stop_gradient(outside), through_head)
+    return losses | {"gate": losses["gate"] + recipe.gate._penalty(w)}
+
+
+weigh_compiled = jax.jit(weigh, static_argnums=0)
+losses_compiled = jax.jit(outer_losses, static_argnums=0)

@@ -1,0 +1,59 @@
+"""The parts of a learner, put together."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from .._base.checks import probability
+from ._adapter import Adapter
+from ._backbone import Backbone
+from ._gate import Gate
+from ._partitioner import Partitioner
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """What a learner is made of. With `backbone=None` it learns from votes alone.
+
+    holdout: the share of the pairs that each training step holds out, the same for all annotators.
+    """
+
+    backbone: Backbone | None = field(default_factory=Backbone)
+    gate: Gate = field(default_factory=Gate)
+    partitioner: Partitioner = field(default_factory=Partitioner)
+    adapter: Adapter = field(default_factory=Adapter)
+    holdout: float = 0.2
+
+    def __post_init__(self) -> None:
+        for name, kind in PARTS.items():
+            part = getattr(self, name)
+            if not isinstance(part, kind) and (name, part) != ("backbone", None):
+                raise TypeError(f"{name} must be a meta.{kind.__name__}(...), not {part!r}")
+        if probability("holdout", self.holdout) in (0, 1):
+            raise ValueError("holdout must leave some pairs on each side: it cannot be 0 or 1")
+        if self.gate.form == "backbone" and not self._own_votes:
+            raise ValueError('the gate "backbone" needs a backbone with neighbors of 1 or more')
+
+    @property
+    def _own_votes(self) -> bool:
+        return bool(self.backbone and self.backbone.neighbors)
+
+
+PARTS = {"backbone": Backbone, "gate": Gate, "partitioner": Partitioner, "adapter": Adapter}
+
+
+def checked_recipe(recipe: Recipe | None) -> Recipe:
+    if not isinstance(recipe, Recipe | None):
+        raise TypeError(f"recipe must be a meta.Recipe(...), not {recipe!r}")
+    return recipe or Recipe()
+
+
+# The paper's §4, taken literally. Its gate gets a gradient of exactly zero.
+PAPER = Recipe(
+    backbone=Backbone(neighbors=0, loss="held-out-edge"),
+    gate=Gate(
+        form="mlp", descriptor=("statistics",), signed=False, loss="held-out-edge", flips=0, thinning=0
+    ),
+    partitioner=Partitioner(method="spectral", refine=0),
+    adapter=Adapter(head="linear", steps=3, gradient="second-order"),
+)

@@ -1,0 +1,81 @@
+"""A learner's file: a NumPy archive of arrays, and a header in JSON. It holds no pickle."""
+
+import dataclasses
+import json
+import os
+import zipfile
+import zlib
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from .._base.version import __version__
+from ._recipe import PARTS, Recipe
+from ._state import State, initial
+
+FORMAT = 1
+
+
+def write(state: State, path: str | PathLike[str]) -> None:
+    """The file is replaced at once, so a kill leaves the old one or the new."""
+    header = {
+        "format": FORMAT,
+        "sbmsim": __version__,
+        "recipe": dataclasses.asdict(state.recipe),
+        "annotators": state.annotators,
+        "run": state.run,
+    }
+    leaves = jax.tree.leaves_with_path(_trees(state))
+    arrays: dict[str, Any] = {_name(keys): leaf for keys, leaf in leaves}
+    text = json.dumps(header, default=lambda value: value.item())
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with draft.open("wb") as file:
+            np.savez(file, header=text, **arrays)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read(path: str | PathLike[str]) -> State:
+    with open(path, "rb") as file:
+        try:
+            arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
+            header = json.loads(arrays["header"].item())
+            if (version := header["format"]) == FORMAT:
+                return _state(header, arrays)
+        except (ValueError, KeyError, TypeError, zipfile.BadZipFile, zlib.error) as error:
+            raise ValueError(f"{path} is not a saved learner, or is damaged ({error})") from None
+    raise ValueError(f"{path} has format {version}, and this sbmsim reads {FORMAT}: upgrade it")
+
+
+def _state(header: dict[str, Any], arrays: dict[str, Any]) -> State:
+    """An untrained state of the same recipe says which arrays there must be, and their shapes."""
+    given = header["recipe"]
+    parts = {name: given[name] and kind(**given[name]) for name, kind in PARTS.items()}
+    recipe = Recipe(**given | parts)
+    whitening = {key: arrays[f"whitening/{key}"] for key in ("mean", "basis") if recipe.backbone}
+    state = initial(recipe, tuple(header["annotators"]), whitening, 0)
+    if any(name.startswith("moments/") for name in arrays):
+        state = state._replace(moments={"mu": state.params, "nu": state.params})
+
+    def stored(keys: Any, leaf: Any) -> Any:
+        array = arrays[_name(keys)]
+        if leaf.size and array.shape != leaf.shape:
+            raise ValueError(f"{_name(keys)} has the shape {array.shape}, not {leaf.shape}")
+        return array
+
+    return state._replace(run=header["run"], **jax.tree.map_with_path(stored, _trees(state)))
+
+
+def _trees(state: State) -> dict[str, Any]:
+    return {name: getattr(state, name) for name in ("whitening", "params", "history", "moments")}
+
+
+def _name(keys: Any) -> str:
+    return "/".join(key.key for key in keys)

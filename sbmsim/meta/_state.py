@@ -1,0 +1,38 @@
+"""All that a learner holds."""
+
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from .._base.checks import Array
+from ._layers import Params
+from ._recipe import Recipe
+
+
+class State(NamedTuple):
+    recipe: Recipe
+    annotators: tuple[Any, ...]  # those that the gate has parameters for, if any
+    whitening: dict[str, Array]  # empty without a backbone
+    params: Params
+    history: dict[str, Array]  # a number a step, under each name
+    run: str = ""  # a digest of what `fit` was given
+    moments: Params | None = None  # the optimiser's, while training is unfinished
+
+    @property
+    def step(self) -> int:
+        return len(self.history["gate_loss"])
+
+
+def initial(
+    recipe: Recipe, annotators: tuple[Any, ...], whitening: dict[str, Array], seed: int
+) -> State:
+    rng = np.random.default_rng(seed)
+    params = {"gate": recipe.gate._init(len(annotators) + recipe._own_votes, rng)}
+    columns = ["gate_loss", "gate_gradient"]
+    if recipe.backbone:
+        params["backbone"] = recipe.backbone._init(whitening["basis"].shape[1], rng)
+        params["head"] = recipe.adapter._init(len(params["backbone"]["bias"]), rng)
+        columns += ["backbone_loss", "backbone_gradient"]
+    params = jax.tree.map(lambda leaf: np.asarray(leaf, np.float32), params)
+    return State(recipe, annotators, whitening, params, {c: np.zeros(0) for c in columns})

@@ -1,0 +1,131 @@
+"""A task, which is all that a learner sees, and its truth, which only scoring sees."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._base.checks import Array
+from ..votes import Votes
+from ..votes._listing import Listing, row_starts, rows_of
+
+MAX_ITEMS = 512  # the work is K² n³
+MAX_ANNOTATORS = 32
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Task:
+    """Items to partition, with no labels.
+
+    votes: what the annotators said, on 2 to 512 items, by at most 32 annotators.
+    features: a row of numbers for each of `votes.items`, in that order. A backbone needs them.
+    metadata: a row for each item. The gate is told what share of it is missing.
+    domain: a name to group results by. No learner reads it.
+    """
+
+    votes: Votes
+    features: Any = None
+    _: KW_ONLY
+    metadata: pd.DataFrame | None = None
+    domain: str = ""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.votes, Votes):
+            raise TypeError(f"a task's votes must be Votes, not {type(self.votes).__name__}")
+        items, count = self.votes.items, len(self.votes.annotators)
+        if not 2 <= len(items) <= MAX_ITEMS:
+            raise ValueError(
+                f"a task takes 2 to {MAX_ITEMS} items, not {len(items):,}: draw smaller tasks "
+                "from them, or use sbmsim.fuse"
+            )
+        if not 1 <= count <= MAX_ANNOTATORS:
+            raise ValueError(f"a task takes 1 to {MAX_ANNOTATORS} annotators, not {count:,}")
+        if self.features is not None:
+            object.__setattr__(self, "features", as_features(_in_order(self.features, items)))
+        if self.metadata is not None and not isinstance(self.metadata, pd.DataFrame):
+            raise TypeError(f"metadata must be a DataFrame, not {type(self.metadata).__name__}")
+        for name, rows in (("features", self.features), ("metadata", self.metadata)):
+            if rows is not None and len(rows) != len(items):
+                raise ValueError(f"{name} has {len(rows):,} rows for {len(items):,} items")
+
+    def __repr__(self) -> str:
+        features = "no" if self.features is None else f"{self.features.shape[1]:,}"
+        return (
+            f"<Task{self.domain and ' in ' + self.domain}: {len(self.votes.items)} items, "
+            f"{len(self.votes.annotators)} annotators, {features} features>"
+        )
+
+
+class Truth(NamedTuple):
+    """A task's classes, and further items of those classes on which to test a classifier."""
+
+    labels: Array
+    queries: Array | None = None
+    query_labels: Array | None = None
+
+
+def as_features(given: Any) -> Array:
+    """A matrix of finite single-precision numbers."""
+    try:
+        with np.errstate(over="ignore"):
+            features = np.asarray(given, np.float32)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"features must be a dense matrix of numbers: {error}") from None
+    if features.ndim != 2 or not features.size:
+        raise ValueError(f"features need a row for each item, not the shape {features.shape}")
+    for row, column in np.argwhere(~np.isfinite(features))[:1]:
+        raise ValueError(f"features must be finite, but row {row}, column {column} is not")
+    return features
+
+
+def _in_order(features: Any, items: pd.Index) -> Any:
+    """A DataFrame with an index of its own is matched to the items by id."""
+    if not isinstance(features, pd.DataFrame) or isinstance(features.index, pd.RangeIndex):
+        return features
+    for item in items[~items.isin(features.index)][:1]:
+        raise ValueError(f"the features' index has no item {item!r}")
+    return features.loc[items]
+
+
+def check_task(task: Any) -> None:
+    if not isinstance(task, Task):
+        raise TypeError(f"a task must be a meta.Task(votes, features), not {type(task).__name__}")
+
+
+def checked_tasks(tasks: Iterable[Task]) -> list[Task]:
+    listed = [tasks] if isinstance(tasks, Task) else list(tasks)
+    if not listed:
+        raise ValueError("there are no tasks")
+    if len(listed) == 2 and all(isinstance(part, list) for part in listed):
+        raise TypeError("these are (tasks, truths): pass the tasks alone")
+    for task in listed:
+        check_task(task)
+    return listed
+
+
+def dense(votes: Votes, names: Sequence[Any] | None = None) -> Array:
+    """[annotator, i, j]: +1 for "same", −1 for "different" and 0 for an abstention.
+
+    With `names` the annotators come in that order, and one who is not in the votes abstains.
+    """
+    names = votes.annotators if names is None else names
+    n, (start, other, who, vote) = len(votes.items), votes._listing
+    place = np.array([names.index(name) for name in votes.annotators])
+    sheet = np.zeros((len(names), n, n), np.int8)
+    sheet[place[[meaning == "no" for meaning in votes.unlisted.values()]]] = np.eye(n) - 1
+    i, k = rows_of(start), place[who]
+    sheet[k, i, other] = sheet[k, other, i] = 2 * vote - 1
+    return sheet
+
+
+def listed(sheet: Array, names: Sequence[str]) -> Votes:
+    """The inverse of `dense`, for annotators whose silence is an abstention."""
+    n = sheet.shape[1]
+    i, j, who = np.nonzero(np.triu(sheet, 1).transpose(1, 2, 0))
+    same = (sheet[who, i, j] > 0).astype(np.int8)
+    listing = Listing(row_starts(i, n), j.astype(np.int32), who.astype(np.int32), same)
+    return Votes(listing, pd.RangeIndex(n), tuple(names), ("abstain",) * len(names))
