@@ -1,5 +1,8 @@
 """Simulate noisy annotators who vote on pairs of items, and test what can be recovered."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from . import plot, sweep, theory
 from ._base.version import __version__
 from .batch import DeviceError, simulate
@@ -21,6 +24,9 @@ from .planted import Annotator, Model, dirichlet_sizes, graph_model, zipf_sizes
 from .reliability import Estimate, Witness, estimate, witness
 from .sweep import Study
 from .votes import Votes, annotate, read_votes
+
+if TYPE_CHECKING:
+    from . import meta as meta
 
 __all__ = [
     "Annotator",
@@ -61,3 +67,10 @@ __all__ = [
     "witness",
     "zipf_sizes",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """`sbmsim.meta` loads when it is first used, as it imports JAX."""
+    if name == "meta":
+        return importlib.import_module(".meta", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -12,7 +12,8 @@ from ._base.version import __version__
 from .batch._array.backend import DeviceError, gpu
 from .report._catalog import built_in, load
 from .report._claims import Finding
-from .report._fusion import FuseError, fuse_file
+from .report._fusion import fuse_file
+from .report._output import CommandError
 from .report._reproduce import reproduce
 from .sweep import Preset, SweepError
 from .sweep._workers import Workers
@@ -132,6 +133,55 @@ def _fuse(
     print(f"Report: {out / 'report.html'}")
 
 
+@_app.command(name="learn")
+def _learn(
+    *,
+    out: Path,
+    source: Literal["synthetic", "captions", "digits"] | None = None,
+    data: Path | None = None,
+    hold_out: Annotated[list[str] | None, Parameter(negative="", consume_multiple=True)] = None,
+    tasks: _Count = None,
+    items: _Count = None,
+    classes: _Count = None,
+    steps: _Count = None,
+    learning_rate: float | None = None,
+    seed: _Seed = 0,
+) -> None:
+    """Train the meta-learner without labels, and compare it with baselines on held-out domains.
+
+    Parameters
+    ----------
+    out
+        The folder for learner.npz, the tables and the figure. An interrupted run resumes there.
+    source
+        Built-in tasks. By default "synthetic".
+    data
+        A .npz file of your own views and domains, in place of a source.
+    hold_out
+        The domains to test on, which training does not see. By default the last.
+    tasks
+        The number of training tasks, by default 600.
+    items
+        The items in a task, by default 40 for images and files, and else 72.
+    classes
+        The classes in a task, by default 5 for images and files, and else 3 to 6.
+    steps
+        Training steps, by default 400.
+    learning_rate
+        By default 0.003 for images and files, and else 0.02.
+    seed
+        The same seed gives the same result.
+    """
+    from .report._learning import learn  # it imports JAX
+
+    if source and data:
+        raise CommandError("give --source or --data, not both")
+    shape = {"n": items, "r": classes}
+    training = {"steps": steps, "learning_rate": learning_rate}
+    print(learn(data or source or "synthetic", hold_out, tasks, shape, training, seed, out))
+    print(f"Learner: {out / 'learner.npz'}")
+
+
 def _warn(message: str) -> None:
     print(f"sbmsim: warning: {message}", file=sys.stderr, flush=True)
 
@@ -141,7 +191,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _app(arguments)
-    except (SweepError, FuseError, DeviceError, OSError) as error:
+    except (SweepError, CommandError, DeviceError, OSError) as error:
         print(f"sbmsim: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt as stop:

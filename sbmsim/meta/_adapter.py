@@ -61,7 +61,7 @@ class Adapter:
         """`params` has the backbone and any shared head. So has the result, with the classes."""
         classes = jnp.where(members.sum(0) > 0, 0, -1e4)  # logits that rule out the empty ones
         state = {"backbone": params["backbone"], "head": self._fresh(params, x, members)}
-        inner = _cross_entropy if self.loss == "cross-entropy" else _contrastive
+        inner = cross_entropy if self.loss == "cross-entropy" else _contrastive
 
         def step(moving: Params, _: None) -> tuple[Params, None]:
             def loss(moving: Params) -> Tensor:
@@ -106,7 +106,7 @@ def same_class(scores: Tensor) -> Tensor:
     return chances @ chances.T
 
 
-def _cross_entropy(scores: Tensor, members: Tensor) -> Tensor:
+def cross_entropy(scores: Tensor, members: Tensor) -> Tensor:
     return -(members * jax.nn.log_softmax(scores)).sum() / (members.sum() + TINY)
 
 

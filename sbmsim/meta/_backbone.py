@@ -13,6 +13,7 @@ from .._base.checks import Array, one_of, whole
 from ._layers import Params, Tensor, layer, unit
 from ._losses import LOSSES
 
+PSEUDO_LABEL = "pseudo-label"
 _SAMPLE = 4000  # rows on which the whitening is fitted
 
 
@@ -24,21 +25,20 @@ class Backbone:
     width, hidden: the sizes of z, and of the one hidden layer, which 0 leaves out.
     neighbors: the backbone is a further annotator, "backbone", that links each item to this many
         of its nearest. With 0 it does not vote.
-    loss: the outer loss that trains it.
-    feedback: whether that loss also asks it to predict its own votes.
+    loss: the outer loss that trains it. "pseudo-label" is the adapted head's cross-entropy against
+        the partition. The others are the gate's, and leave out the backbone's own votes as targets.
     """
 
-    inputs: int = 64
-    width: int = 64
+    inputs: int = 128
+    width: int = 128
     hidden: int = 0
     neighbors: int = 8
-    loss: str = "weighted-edge"
-    feedback: bool = False
+    loss: str = PSEUDO_LABEL
 
     def __post_init__(self) -> None:
         for name, least in {"inputs": 1, "width": 1, "hidden": 0, "neighbors": 0}.items():
             object.__setattr__(self, name, whole(name, getattr(self, name), least))
-        one_of("loss", self.loss, tuple(LOSSES))
+        one_of("loss", self.loss, (PSEUDO_LABEL, *LOSSES))
 
     def _whitening(self, features: list[Array]) -> dict[str, Array]:
         """Component c is scaled by λ_c^(−1/4), which is half way to white."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -14,9 +14,7 @@ from ._gate import Gate
 from ._learner import Learner
 from ._recipe import Recipe, checked_recipe
 from ._task import Task, checked_tasks, listed
-from ._train import BATCH, RATE, STEPS, advance, planned, prepare, stack
-
-Augment = Callable[[Array, np.random.Generator], Array]
+from ._train import BATCH, RATE, STEPS, Augment, advance, planned, prepare, stack
 
 BUILDERS = ("dhm-uht", "cactus", "umtra", "psco")
 _WAYS, _SHOTS = 5, 8  # classes in a made task, and items of each
@@ -47,28 +45,30 @@ def fit_single_source(
     psco: makes a class of an item's copies and its nearest in the embedding. It leaves out the
         momentum encoder, for one that is renewed four times, and Sinkhorn's assignment.
 
-    `augment(features, rng)` gives an altered copy of each row. By default it blanks a fifth of the
-    features, and adds noise of half their spread.
+    `augment` is as in `fit`. Without it, the last two make a copy by blanking a fifth of the
+    features, and adding noise of half their spread.
     """
     one_of("builder", builder, BUILDERS)
     tasks, recipe = checked_tasks(tasks), checked_recipe(recipe)
     if not recipe.backbone:
         raise ValueError("these baselines learn a backbone, and the recipe has none")
-    backbone = replace(recipe.backbone, neighbors=recipe.backbone.neighbors or 8, feedback=True)
+    backbone = replace(recipe.backbone, neighbors=recipe.backbone.neighbors or 8)
     alone = replace(recipe, backbone=backbone, gate=Gate(form="backbone", flips=0))
     alone = replace(alone, partitioner=replace(recipe.partitioner, refine=0))
     plan = planned(rng, steps, batch, learning_rate)
     state = prepare(tasks, alone, plan)
     if builder == "dhm-uht":
-        return Learner(advance(state, stack(state, tasks, plan), plan, plan.steps))
+        return Learner(advance(state, stack(state, tasks, plan, augment), plan, plan.steps))
 
     rng = np.random.default_rng(plan.seed)
     rows = {row.tobytes(): row for task in tasks for row in task.features}
     pool = rng.permutation(np.array(list(rows.values())))[:_POOL]
     if len(pool) < _WAYS * _SHOTS:
         raise ValueError(f"{builder} needs {_WAYS * _SHOTS} different items, not {len(pool)}")
-    untrained, augment = Learner(state).embed(pool), augment or _blurring(pool)
-    taught = replace(alone, backbone=replace(backbone, neighbors=0), gate=Gate(form="uniform", flips=0))
+    untrained = Learner(state).embed(pool)
+    taught = replace(
+        alone, backbone=replace(backbone, neighbors=0), gate=Gate(form="uniform", flips=0)
+    )
     state, labels = state._replace(recipe=taught), np.repeat(np.arange(_WAYS), _SHOTS)
     votes = listed((2 * same_class(labels) - 1)[None], [builder])
     for turn in range(1, _ROUNDS + 1):
@@ -77,9 +77,10 @@ def fit_single_source(
             made = pool[_clustered(untrained, count, rng)]
         else:
             z = Learner(state).embed(pool) if builder == "psco" else None
-            made = _augmented(pool, z, count, augment, rng)
+            made = _augmented(pool, z, count, augment or _blurring(pool), rng)
         made_tasks = [Task(votes, features.reshape(len(labels), -1)) for features in made]
-        state = advance(state, stack(state, made_tasks, plan), plan, plan.steps * turn // _ROUNDS)
+        padded = stack(state, made_tasks, plan, augment if builder == "cactus" else None)
+        state = advance(state, padded, plan, plan.steps * turn // _ROUNDS)
     return Learner(state._replace(recipe=alone))
 
 
@@ -87,7 +88,9 @@ def _clustered(z: Array, count: int, rng: np.random.Generator) -> Array:
     """[task, class, shot]: rows of the pool. The dimensions are scaled at random, as in CACTUs."""
     from sklearn.cluster import MiniBatchKMeans
 
-    kmeans = MiniBatchKMeans(int(np.clip(len(z) // 40, _WAYS, 500)), random_state=rng.integers(2**31))
+    kmeans = MiniBatchKMeans(
+        int(np.clip(len(z) // 40, _WAYS, 500)), random_state=rng.integers(2**31)
+    )
     labels = kmeans.fit_predict(z * rng.random(z.shape[1]))
     groups = [np.flatnonzero(labels == label) for label in np.unique(labels)]
     chosen = [rng.choice(len(groups), _WAYS, replace=len(groups) < _WAYS) for _ in range(count)]

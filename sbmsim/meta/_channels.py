@@ -58,7 +58,7 @@ class VoteChannel:
         share, gap = within.sum() / (self._totals.sum() + 1e-9), chances[0, 0] - chances[1, 0]
         noise = self._gram - self._both * np.outer(gap, gap) * share * (1 - share)
         spread = np.sqrt(np.maximum(noise.diagonal(), 1e-9))
-        alike = np.minimum((noise / np.outer(spread, spread)) ** 2, 1).sum(1)
+        alike = np.minimum(np.abs(noise) / np.outer(spread, spread), 1).sum(1)
         return counts, chances, self._voices / np.maximum(alike, 1)
 
 

@@ -25,7 +25,7 @@ class Domains:
     """Items with views, each of which becomes an annotator. All of them side by side are features.
 
     views: by name, an array with a row for each item; a row with a NaN is missing. A stack of grey
-        images gives three views: pixels, edges and profile.
+        images gives three views: pixels, edges and aligned.
     domain: each item's.
     labels: each item's class, if known. They decide which items make a task, and score it.
     """

@@ -10,19 +10,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._base.checks import Array, one_of
+from .._base.checks import Array, one_of, whole
 from .._base.random import Rng
 from ..fusion import fuse
 from ..metrics import ari, misclustering, nmi, pairwise_f1
+from ..partition import spectral
 from . import _weightings
-from ._layers import centred, scaled
-from ._learner import Learner
 from ._channels import VoteChannel, same_class
 from ._inputs import room
+from ._layers import centred, scaled
+from ._learner import Learner
 from ._partitioner import Mix, Partitioner
 from ._refine import Stage, first_guess, settle
-from ..partition import spectral
-from ._task import Task, Truth, checked_tasks, dense
+from ._task import Task, Truth, checked_tasks, dense, links_only
 
 METHODS = (
     "learner",
@@ -46,11 +46,13 @@ def evaluate(
     rng: Rng = None,
     *,
     r_given: bool = False,
+    shots: int | None = None,
 ) -> pd.DataFrame:
     """A row for each method and task: domain, classes, ari, nmi, pairwise_f1 and misclustering.
 
     Given a backbone and queries there is also `accuracy`: that of a head fitted to the method's
-    own partition, on new items, under the best matching of labels.
+    own partition, on new items, under the best matching of labels. With `shots` there is
+    `shot_accuracy` too, of a head fitted to that many true labels a class, whatever the method.
 
     All but the last two use the learner's partitioner, and only the first two the backbone's votes.
     learner, gate: with and without refinement.
@@ -66,6 +68,7 @@ def evaluate(
     known = _checked(truths, tasks)
     for method in methods:
         one_of("method", method, METHODS)
+    shots = None if shots is None else whole("shots", shots)
     seed, rows = int(np.random.default_rng(rng).integers(2**63)), []
     for method in methods:
         for number, (task, truth) in enumerate(zip(tasks, known, strict=True)):
@@ -73,7 +76,7 @@ def evaluate(
             rng = np.random.default_rng([seed, number])
             for source, labels in _partitions(method, learner, task, truth.labels, r, rng):
                 row = {"method": method, "task": number, "domain": task.domain, "source": source}
-                rows.append(row | _quality(learner, task, truth, labels))
+                rows.append(row | _quality(learner, task, truth, labels, shots))
     return _hindsight(pd.DataFrame(rows))
 
 
@@ -96,13 +99,13 @@ def _partitions(
     else:
         sheet = dense(task.votes)
         channels = scaled(centred(sheet.astype(float)), len(truth))
-        for source, w in _weights(method, task, sheet, channels, r).items():
-            yield source, partitioner._labels(Mix(sheet, channels, np.asarray(w, float)), r, rng)
+        mix = Mix(sheet, channels, np.ones(len(sheet)), links_only(task.votes))
+        for source, w in _weights(method, task, mix, r).items():
+            yield source, partitioner._labels(mix._replace(w=np.asarray(w, float)), r, rng)
 
 
-def _weights(
-    method: str, task: Task, sheet: Array, channels: Array, r: int | None
-) -> dict[str, Array]:
+def _weights(method: str, task: Task, mix: Mix, r: int | None) -> dict[str, Array]:
+    sheet, channels = mix.sheet, mix.channels
     if method == "best-single":
         return dict(zip(map(str, task.votes.annotators), np.eye(len(sheet)), strict=True))
     if method == "dawid-skene":
@@ -119,13 +122,21 @@ def _oracle(sheet: Array, truth: Array, r: int | None, rng: np.random.Generator)
     return settle(start, [Stage(lambda _: ratios, Partitioner().refine)], r is None, rng)
 
 
-def _quality(learner: Learner, task: Task, truth: Truth, labels: Array) -> dict[str, Any]:
+def _quality(
+    learner: Learner, task: Task, truth: Truth, labels: Array, shots: int | None
+) -> dict[str, Any]:
     row: dict[str, Any] = {"classes": int(labels.max()) + 1}
     row |= {f.__name__: f(labels, truth.labels) for f in (ari, nmi, pairwise_f1, misclustering)}
-    if learner.recipe.backbone and truth.queries is not None and truth.query_labels is not None:
+    if learner.recipe.backbone and truth.query_labels is not None and len(truth.query_labels):
         placed = labels if labels.max() >= 0 else np.zeros_like(labels)
         guesses = learner.adapt(task.features, placed).predict(truth.queries)
         row["accuracy"] = 1 - misclustering(guesses, truth.query_labels)
+        if shots:
+            shown = pd.Series(truth.labels).groupby(truth.labels).head(shots).index
+            guesses = learner.adapt(task.features[shown], truth.labels[shown]).predict(
+                truth.queries
+            )
+            row["shot_accuracy"] = np.mean(guesses == truth.query_labels)
     return row
 
 

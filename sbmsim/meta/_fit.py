@@ -15,7 +15,7 @@ from ._recipe import Recipe, checked_recipe
 from ._saved import read, write
 from ._state import State
 from ._task import Task, checked_tasks
-from ._train import BATCH, RATE, STEPS, advance, planned, prepare, stack
+from ._train import BATCH, RATE, STEPS, Augment, advance, planned, prepare, stack
 
 _BETWEEN_SAVES = 25  # steps
 
@@ -28,13 +28,17 @@ def fit(
     steps: int = STEPS,
     batch: int = BATCH,
     learning_rate: float = RATE,
+    augment: Augment | None = None,
     checkpoint: str | PathLike[str] | None = None,
     progress: bool = True,
 ) -> Learner:
     """Train the gate and the backbone together, on tasks that have no labels.
 
     Each of the `steps` takes `batch` tasks, and Adam's rate rises to `learning_rate` and falls to 0
-    along a cosine. With `checkpoint` the state is saved to that file every 25 steps, and the same call
+    along a cosine. `augment(features, rng)` gives an altered copy of each row: the head is then
+    fitted to one copy of a task and judged on another.
+
+    With `checkpoint` the state is saved to that file every 25 steps, and the same call
     resumes from it and ends where an unbroken run would have.
     """
     tasks, recipe = checked_tasks(tasks), checked_recipe(recipe)
@@ -42,7 +46,7 @@ def fit(
         raise ValueError("a checkpoint needs a seed as rng, or the run could not be resumed")
     plan = planned(rng, steps, batch, learning_rate)
     state = prepare(tasks, recipe, plan)
-    pool = stack(state, tasks, plan)
+    pool = stack(state, tasks, plan, augment)
     if checkpoint is not None:
         state = _resume(state, checkpoint, tasks, (recipe, plan))
     with progress_bar("training", state.step, plan.steps, progress) as shown:

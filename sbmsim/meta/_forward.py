@@ -3,14 +3,13 @@
 from functools import partial
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax.lax import stop_gradient
 
-from ._adapter import logits, same_class
-from ._backbone import embed, own_votes
+from ._adapter import cross_entropy, logits, same_class
+from ._backbone import PSEUDO_LABEL, embed, own_votes
 from ._describe import Seen
-from ._layers import Params, Tensor
+from ._layers import Params, Tensor, compiled
 from ._losses import LOSSES, Mixture
 from ._recipe import Recipe
 
@@ -22,6 +21,7 @@ class Padded(NamedTuple):
     live: Tensor  # 1 for an item and 0 for padding
     x: Tensor  # the whitened features, or None
     missing: Tensor  # the share of the metadata that is
+    altered: Tensor = None  # [copy, i, feature]: in training, augmented copies of x
 
 
 class Weighed(NamedTuple):
@@ -30,7 +30,9 @@ class Weighed(NamedTuple):
     w: Tensor
 
 
-def weigh(recipe: Recipe, params: Params, task: Padded, support: Tensor = 1.0, described: Tensor = 1.0) -> Weighed:
+def weigh(
+    recipe: Recipe, params: Params, task: Padded, support: Tensor = 1.0, described: Tensor = 1.0
+) -> Weighed:
     """The channels come from the pairs in the mask `support`, and w from those in `described`."""
     votes, own, z = task.votes.astype(jnp.float32), jnp.zeros(len(task.votes)), None
     if recipe.backbone:
@@ -62,12 +64,16 @@ def outer_losses(
     targets = recipe.gate._calibrate(params["gate"], held, live.sum())
     mixture = Mixture(w, channels, held, targets, pairs, 1.0 * half, live.sum())
 
+    first, second = (task.x, task.x) if task.altered is None else task.altered
+
+    def predicted(members: Tensor) -> Tensor:
+        return logits(recipe.adapter._adapt(params, first, members), second)
+
     def through_head(scores: Tensor) -> Tensor:
-        members = recipe.partitioner._members(scores, live)
-        return same_class(logits(recipe.adapter._adapt(params, task.x, members), task.x))
+        return same_class(predicted(recipe.partitioner._members(scores, live)))
 
     losses, outside = {}, mixture
-    if backbone and backbone.neighbors and not backbone.feedback:
+    if recipe._own_votes and recipe.gate.form != "backbone":
         outside = mixture._replace(held=held.at[-1].set(0), targets=targets.at[-1].set(0))
     if backbone and backbone.loss == recipe.gate.loss:
         losses["gate"] = LOSSES[backbone.loss](outside, through_head)
@@ -75,10 +81,13 @@ def outer_losses(
     else:
         together = partial(recipe.partitioner._together, live=live)
         losses["gate"] = LOSSES[recipe.gate.loss](mixture, together)
-        if backbone:
+        if backbone and backbone.loss == PSEUDO_LABEL:
+            members = recipe.partitioner._members(stop_gradient(mixture.scores()), live)
+            losses["backbone"] = cross_entropy(predicted(members), members)
+        elif backbone:
             losses["backbone"] = LOSSES[backbone.loss](stop_gradient(outside), through_head)
     return losses | {"gate": losses["gate"] + recipe.gate._penalty(w)}
 
 
-weigh_compiled = jax.jit(weigh, static_argnums=0)
-losses_compiled = jax.jit(outer_losses, static_argnums=0)
+weigh_compiled = compiled(weigh, static_argnums=0)
+losses_compiled = compiled(outer_losses, static_argnums=0)

@@ -9,21 +9,38 @@ _DIRECTIONS, _CELLS, _SIDE = 8, 4, 14
 
 
 def image_views(images: Array) -> dict[str, Array]:
-    """Blurred pixels, 14 by 14; histograms of edge directions; and sums of rows and columns."""
+    """Blurred pixels, 14 by 14; histograms of edge directions; and those of the aligned image."""
     pixels = _pooled(np.asarray(images, np.float32), _SIDE, 0.7)
     return pixel_views(pixels - pixels.min((1, 2), keepdims=True))
 
 
 def pixel_views(pixels: Array) -> dict[str, Array]:
+    flat = pixels.reshape(len(pixels), -1)
+    return {"pixels": flat, "edges": _edges(pixels), "aligned": _edges(_aligned(pixels))}
+
+
+def _aligned(pixels: Array) -> Array:
+    """Moved and stretched so that the ink has a fixed centre, and a fixed spread each way."""
+    places = np.arange(_SIDE, dtype=np.float32)
+
+    def weights(ink: Array) -> Array:
+        ink = ink / (ink.sum(1, keepdims=True) + 1e-30)
+        centre = ink @ places
+        spread = np.sqrt((ink * (places - centre[:, None]) ** 2).sum(1))
+        sources = centre[:, None] + spread[:, None] * np.linspace(
+            -2.3, 2.3, _SIDE, dtype=np.float32
+        )
+        return np.maximum(1 - np.abs(sources[:, :, None] - places), 0)
+
+    return weights(pixels.sum(2)) @ pixels @ weights(pixels.sum(1)).transpose(0, 2, 1)
+
+
+def _edges(pixels: Array) -> Array:
     down, across = np.gradient(pixels, axis=(1, 2))
     angle, size = np.arctan2(down, across), np.hypot(down, across)
     turns = np.arange(_DIRECTIONS, dtype=np.float32) * 2 * np.pi / _DIRECTIONS
     edges = [_pooled(size * np.maximum(np.cos(angle - t), 0) ** 4, _CELLS, 0.5) for t in turns]
-    return {
-        "pixels": pixels.reshape(len(pixels), -1),
-        "edges": np.stack(edges, 1).reshape(len(pixels), -1),
-        "profile": np.hstack([pixels.sum(1), pixels.sum(2)]),
-    }
+    return np.stack(edges, 1).reshape(len(pixels), -1)
 
 
 def jiggled(images: Array, rng: np.random.Generator, turn: float, shift: float) -> Array:

@@ -32,7 +32,9 @@ def pad(state: State, task: Task) -> tuple[list[Any], Padded, list[int]]:
 
 def pad_task(state: State, task: Task, names: Sequence[Any], size: int) -> Padded:
     if state.recipe._own_votes and OWN in names:
-        raise ValueError(f"an annotator cannot be named {OWN!r}, as the backbone votes by that name")
+        raise ValueError(
+            f"an annotator cannot be named {OWN!r}, as the backbone votes by that name"
+        )
     n = len(task.votes.items)
     votes, x = np.zeros((len(names), size, size), np.int8), None
     votes[:, :n, :n] = dense(task.votes, names)

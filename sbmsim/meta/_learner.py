@@ -16,17 +16,15 @@ from ._adapter import Adapter, logits
 from ._backbone import embed
 from ._forward import losses_compiled, weigh_compiled
 from ._inputs import pad, pad_rows, pair_draws, whiten
-from ._layers import one_hot, shares
+from ._layers import compiled, one_hot, shares
 from ._partitioner import Mix
+from ._recipe import Recipe
 from ._saved import read, write
 from ._state import State
-from ._task import MAX_ITEMS, Task, as_features
+from ._task import MAX_ITEMS, Task, as_features, links_only
 
-# The backbone's votes on an item all come from one embedding, so they are far from independent.
-_OWN_VOICE = 0.25
-
-_adapt = jax.jit(Adapter._adapt, static_argnums=0)
-_embed, _logits = jax.jit(embed), jax.jit(logits)
+_adapt = compiled(Adapter._adapt, static_argnums=0)
+_embed, _logits = compiled(embed), compiled(logits)
 
 
 class Learner:
@@ -78,7 +76,9 @@ class Learner:
         codes, classes = pd.factorize(labels[known])
         x = pad_rows(x[known])
         members = pad_rows(one_hot(codes, len(x)))
-        return Classifier(classes, self._state, _adapt(self.recipe.adapter, self._state.params, x, members))
+        return Classifier(
+            classes, self._state, _adapt(self.recipe.adapter, self._state.params, x, members)
+        )
 
     def outer_loss(self, task: Task, weights: Any = None, rng: Rng = None) -> float:
         """The gate's loss on one random split of the pairs, at its weights or at `weights`."""
@@ -97,13 +97,13 @@ class Learner:
     def _mix(self, task: Task, weights: Any = None) -> tuple[list[Any], Mix]:
         """The task's own annotators, in its order and without the padding."""
         (rows, padded, kept), n = pad(self._state, task), len(task.votes.items)
-        votes, channels, w = jax.device_get(weigh_compiled(self.recipe, self._state.params, padded))
+        needed = Recipe(backbone=self.recipe.backbone, gate=self.recipe.gate)  # compiled less often
+        votes, channels, w = jax.device_get(weigh_compiled(needed, self._state.params, padded))
         names = [rows[k] for k in kept]
         w = shares(w[kept].astype(float)) if weights is None else _given(weights, names)
-        voices = np.ones(len(kept))
-        voices[len(task.votes.annotators) :] = _OWN_VOICE
+        links = np.append(links_only(task.votes), np.ones(int(self.recipe._own_votes), bool))
         sheet, channels = votes[kept, :n, :n].astype(np.int8), channels[kept, :n, :n].astype(float)
-        return names, Mix(sheet, channels, w, voices)
+        return names, Mix(sheet, channels, w, links)
 
     def __repr__(self) -> str:
         backbone = "a backbone" if self.recipe.backbone else "no backbone"

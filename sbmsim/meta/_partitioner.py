@@ -20,6 +20,7 @@ from ._refine import Stage, first_guess, settle
 
 METHODS = ("soft", "spectral", "correlation", "components")
 _ROUNDS = 4  # of sampling on the scores as they stand
+_LINK_VOICE = 0.25  # what a vote counts for in refinement, if its annotator lists only links
 _ALONE = 0.75  # how much of the best annotator's support is discounted, as junk has it too
 _BORNE_OUT = 0.4  # nats an item from the other annotators, past which no other start is tried
 
@@ -30,7 +31,7 @@ class Mix(NamedTuple):
     sheet: Array  # [k, i, j]: the votes
     channels: Array  # the same, calibrated
     w: Array
-    voices: Array | float = 1.0  # what a vote of each counts for in refinement
+    links: Array  # which list only links
 
     def scores(self, w: Array | None = None) -> Array:
         return np.tensordot(self.w if w is None else w, self.channels, 1)
@@ -47,6 +48,10 @@ class Partitioner:
         those. They are not run in training.
     threshold: for "components", as a share of the largest score.
     min_size: the items of a smaller class are outliers, labelled −1.
+
+    Annotators who list only links are mostly built from data, and err by item and not by pair, so
+    a likelihood overrates them. If all are such, nothing is refined, and without r "soft" takes the
+    partition with the largest sum of centred scores inside its classes.
     """
 
     method: str = "soft"
@@ -97,9 +102,13 @@ class Partitioner:
 
     def _search(self, mix: Mix, r: int | None, rng: np.random.Generator) -> Array:
         """Refinement stays near its start, so it tries others until the classes are borne out."""
-        if not self.refine:
+        built = mix.links[mix.w != 0].all()
+        if built and self.method == "soft" and r is None:
+            return _modular(mix.scores(), rng)
+        if built or not self.refine:
             return self._attempt(mix.scores(), [], r, rng)
-        votes, best, most = VoteChannel(mix.sheet, mix.voices), np.zeros(0), -np.inf
+        votes = VoteChannel(mix.sheet, np.where(mix.links, _LINK_VOICE, 1))
+        best, most = np.zeros(0), -np.inf
         for w in _starts(mix.w):
             labels = self._attempt(mix.scores(w), [Stage(votes.ratios, self.refine)], r, rng)
             gains = votes.gains(same_class(labels))
@@ -134,6 +143,11 @@ class Partitioner:
         labels = np.where(sizes >= self.min_size, labels, -1).astype(np.int32)
         renumber(labels)
         return labels.astype(np.int64)
+
+
+def _modular(scores: Array, rng: np.random.Generator) -> Array:
+    centred = (scores + scores.T) / 2 - scores.sum() / (scores.size - len(scores))
+    return correlation_clustering(centred, rng, method="local", penalty=0)
 
 
 def _starts(w: Array) -> list[Array]:

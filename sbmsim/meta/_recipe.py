@@ -52,7 +52,12 @@ def checked_recipe(recipe: Recipe | None) -> Recipe:
 PAPER = Recipe(
     backbone=Backbone(neighbors=0, loss="held-out-edge"),
     gate=Gate(
-        form="mlp", descriptor=("statistics",), signed=False, loss="held-out-edge", flips=0, thinning=0
+        form="mlp",
+        descriptor=("statistics",),
+        signed=False,
+        loss="held-out-edge",
+        flips=0,
+        thinning=0,
     ),
     partitioner=Partitioner(method="spectral", refine=0),
     adapter=Adapter(head="linear", steps=3, gradient="second-order"),

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,18 +13,21 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from .._base.checks import fits_in_memory, whole
+from .._base.checks import Array, fits_in_memory, whole
 from .._base.random import Rng
 from ._forward import Padded, outer_losses
-from ._inputs import features_of, pad_task, pair_draws
-from ._layers import Params, Tensor
+from ._inputs import features_of, pad_rows, pad_task, pair_draws, whiten
+from ._layers import Params, Tensor, compiled
 from ._recipe import Recipe
 from ._state import State, initial
-from ._task import MAX_ANNOTATORS, Task
+from ._task import MAX_ANNOTATORS, Task, as_features
 
 STEPS, BATCH, RATE = 400, 8, 0.02
 _ADAM = optax.scale_by_adam(b2=0.99)
 _WARM_UP = 20  # steps
+_COPIES = 4  # augmented ones of each task, of which a step takes two
+
+Augment = Callable[[Array, np.random.Generator], Array]
 
 
 class DivergenceError(ArithmeticError):
@@ -62,7 +67,7 @@ def prepare(tasks: list[Task], recipe: Recipe, plan: Plan) -> State:
     return initial(recipe, names, whitening, plan.seed)
 
 
-def stack(state: State, tasks: list[Task], plan: Plan) -> Padded:
+def stack(state: State, tasks: list[Task], plan: Plan, augment: Augment | None = None) -> Padded:
     """All the tasks, padded to the most items and annotators."""
     count = len(state.annotators) or max(len(task.votes.annotators) for task in tasks)
     size = max(len(task.votes.items) for task in tasks)
@@ -73,21 +78,40 @@ def stack(state: State, tasks: list[Task], plan: Plan) -> Padded:
         return state.annotators or (*task.votes.annotators, *[object()] * count)[:count]
 
     padded = [pad_task(state, task, rows(task), size) for task in tasks]
+    if augment:
+        rng = np.random.default_rng(plan.seed)
+        padded = [
+            one._replace(altered=_copies(state, task, augment, size, rng))
+            for one, task in zip(padded, tasks, strict=True)
+        ]
     return jax.tree.map(lambda *leaves: np.stack(leaves), *padded)
+
+
+def _copies(
+    state: State, task: Task, augment: Augment, size: int, rng: np.random.Generator
+) -> Array:
+    rows = np.tile(features_of(task), (_COPIES, 1))
+    if (copies := as_features(augment(rows, rng))).shape != rows.shape:
+        raise ValueError(f"augment must keep the shape {rows.shape}, but gave {copies.shape}")
+    return np.stack([pad_rows(x, size) for x in np.split(whiten(state, copies), _COPIES)])
 
 
 def advance(state: State, pool: Padded, plan: Plan, until: int) -> State:
     """Train up to this step. Each draws from a stream of its own, the same after a resume."""
     params, zeros = state.params, jax.tree.map(np.zeros_like, state.params)
     moments, logs = state.moments or {"mu": zeros, "nu": zeros}, []
+    # Refinement plays no part in a step, so recipes that differ only in it share their code.
+    recipe = replace(state.recipe, partitioner=replace(state.recipe.partitioner, refine=0))
     count, annotators, size, _ = pool.votes.shape
     for step in range(state.step, min(until, plan.steps)):
         rng = np.random.default_rng([plan.seed, step])
         chosen = rng.integers(count, size=plan.batch)
         tasks = Padded(*(None if part is None else part[chosen] for part in pool))
-        tasks.votes[rng.random((plan.batch, annotators)) < state.recipe.gate.flips] *= -1
+        tasks.votes[rng.random((plan.batch, annotators)) < recipe.gate.flips] *= -1
+        if tasks.altered is not None:
+            tasks = tasks._replace(altered=tasks.altered[:, rng.permutation(_COPIES)[:2]])
         drawn = tasks, pair_draws(rng, size, plan.batch), step, plan.rate(step)
-        params, moments, log = _step(state.recipe, params, moments, *drawn)
+        params, moments, log = _step(recipe, params, moments, *drawn)
         logs.append(log)
     params, moments, logs = jax.device_get((params, moments, logs))
     history = {c: np.append(old, [log[c] for log in logs]) for c, old in state.history.items()}
@@ -96,7 +120,7 @@ def advance(state: State, pool: Padded, plan: Plan, until: int) -> State:
     return state._replace(params=params, moments=kept, history=history)
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(compiled, static_argnums=0)
 def _step(
     recipe: Recipe,
     params: Params,

@@ -2,18 +2,17 @@
 
 from functools import partial
 
-import jax
 import numpy as np
 from scipy.special import expit
 
 from .._base.checks import Array
 from ._describe import likeness, rank_one, triangle_moments
-from ._layers import Tensor
+from ._layers import Tensor, compiled
 
 _ROUNDS = 30
 
 
-@partial(jax.jit, static_argnums=1)
+@partial(compiled, static_argnums=1)
 def triangles(channels: Array, decorrelated: bool) -> Tensor:
     """The rank-one part of T_klm = tr(C_k C_l C_m), which may allow for copies."""
     gram = likeness(channels) if decorrelated else np.eye(len(channels))

@@ -1,5 +1,5 @@
 """Drawing tables of trials on the caller's Matplotlib axes."""
 
-from ._draw import curve, heat, measured
+from ._draw import curve, groups, heat, measured
 
-__all__ = ["curve", "heat", "measured"]
+__all__ = ["curve", "groups", "heat", "measured"]

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.collections import QuadMesh
 
+NAMED = "named"  # the id of axes whose x stands for its nearest tick's label
 _MARKERS = "osD^vPX<>"
 
 
@@ -42,6 +43,19 @@ def measured(
         look |= {"markersize": 4, "elinewidth": 1, "capsize": 2} | _spelled_out(style)
         ax.errorbar(list(points), mean, bars, label=label.format(key) if by else label, **look)
     ax.set(xlabel=ax.get_xlabel() or x, ylabel=ax.get_ylabel() or y)
+
+
+def groups(ax: Axes, frame: pd.DataFrame, x: str, y: str, by: str | None = None) -> None:
+    """As `measured`, for an x of names. They keep their order, and series stand side by side."""
+    codes, names = pd.factorize(frame[x])
+    series = np.zeros(len(frame)) if by is None else pd.factorize(frame[by])[0]
+    places = codes + (series - series.max() / 2) * min(0.2, 0.7 / (series.max() + 1))
+    measured(ax, frame.assign(**{x: places}), x, y, by, label="{}" if by else None)
+    ax.set_xticks(range(len(names)), map(str, names), parse_math=False)
+    if sum(len(str(name)) + 2 for name in names) > 45:
+        for label in ax.get_xticklabels():
+            label.set(rotation=35, horizontalalignment="right", rotation_mode="anchor")
+    ax.set(xlim=(-0.5, len(names) - 0.5), gid=NAMED)
 
 
 def curve(ax: Axes, x: ArrayLike, y: ArrayLike, label: str, **style: Any) -> None:

@@ -12,6 +12,8 @@ from matplotlib.collections import PathCollection, QuadMesh
 from matplotlib.container import ErrorbarContainer
 from matplotlib.figure import Figure
 
+from ._draw import NAMED
+
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555"]
 STYLE: Any = {
@@ -46,6 +48,9 @@ def plotted(figure: Figure) -> pd.DataFrame:
         if ax.get_label() != "<colorbar>":
             panel = [ax.get_title("left") or ax.get_title(), ax.get_xlabel(), ax.get_ylabel()]
             for label, *columns in _series(ax):
+                if ax.get_gid() == NAMED:
+                    ticks = np.array([tick.get_text() for tick in ax.get_xticklabels()])
+                    columns[0] = ticks[np.rint(np.asarray(columns[0], float)).astype(int)]
                 name = str(label).lstrip("_")
                 points = zip(*np.broadcast_arrays(*columns), strict=True)
                 rows += [[*panel, name, *point] for point in points]

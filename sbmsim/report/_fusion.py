@@ -9,17 +9,13 @@ from ..fusion import Fusion, fuse
 from ..sweep._store import provenance
 from ..votes import Votes, read_votes
 from ._fusion_page import page_values
-from ._output import finite, write_json, write_page
+from ._output import CommandError, finite, write_json, write_page
 from ._tables import check_fits_workbook, formulas, write_csv, write_workbook
 
 FORMAT = 1
 _WORKBOOK = "fusion.xlsx"
 _FILES = ("labels.csv", "annotators.csv", "fusion.json", "report.html", _WORKBOOK)
 _ACCURACIES = (0.9, 0.95, 0.99, 0.999)
-
-
-class FuseError(Exception):
-    """The votes, or the flags, cannot be used."""
 
 
 def fuse_file(
@@ -33,7 +29,7 @@ def fuse_file(
 ) -> str:
     """Write everything under `out`, and give the finding. `reading` goes to `read_votes`."""
     if any((out / name).exists() and (out / name).samefile(path) for name in _FILES):
-        raise FuseError(f"{path} would be overwritten by the results: choose another --out")
+        raise CommandError(f"{path} would be overwritten by the results: choose another --out")
     try:
         votes, notes = _read(path, reading, xlsx)
         notes += _spreadsheet_notes(votes, out, xlsx)
@@ -43,7 +39,7 @@ def fuse_file(
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             found = fuse(votes, r, seed)  # its warnings are in the result
     except ValueError as error:
-        raise FuseError(f"{path}: {error}") from error
+        raise CommandError(f"{path}: {error}") from error
     for note in found.warnings:
         warn(note)
     crowd = found.annotators.assign(unlisted=list(votes.unlisted.values())).reset_index()

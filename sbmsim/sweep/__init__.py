@@ -5,7 +5,7 @@ from ._checks import Check, Evidence
 from ._claim import Claim, Data, Preset, Sweeps
 from ._errors import SweepError, TrialError
 from ._store import read_store
-from ._study import Results, Study
+from ._study import Results, Study, unpack
 
 __all__ = [
     "Check",
@@ -23,4 +23,5 @@ __all__ = [
     "mean",
     "proportion",
     "read_store",
+    "unpack",
 ]

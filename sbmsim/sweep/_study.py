@@ -14,9 +14,9 @@ import pandas as pd
 
 from .. import plot
 from .._base.checks import whole
+from .._base.progress import progress_bar
 from ._batch import RESERVED, Trial
 from ._identity import NUMERICS, cell_id, identify, trial_seed
-from .._base.progress import progress_bar
 from ._store import Outcome, Store, Task, connect
 from ._workers import Workers
 
@@ -113,6 +113,12 @@ class Results:
 
     def __repr__(self) -> str:
         return f"<Results: {self.trials_run:,} trials run, {self.trials_reused:,} reused>"
+
+
+def unpack(frame: pd.DataFrame) -> pd.DataFrame:
+    """For trials that return tables, as lists of one length: a row for each of their rows."""
+    lists = [name for name in frame if isinstance(frame[name].iloc[0], list)]
+    return frame.explode(lists, ignore_index=True).infer_objects() if lists else frame
 
 
 def run_study(

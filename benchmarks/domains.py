@@ -1,0 +1,176 @@
+"""The meta-learner on real images, holding out whole domains: python -m benchmarks.domains FOLDER
+
+FOLDER has office_caltech.npz, mnist_usps.npz and omniglot.npz. Settings are chosen on training
+domains alone. Figures go to figures/, and it exits 1 if a target is missed.
+"""
+
+import itertools
+import sys
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import sbmsim as sbm
+from sbmsim import meta
+from sbmsim.meta._domains import evened
+from sbmsim.meta._images import jiggled, pixel_views
+from sbmsim.plot._export import save
+
+SEEDS = (1, 2, 3)
+FIXED = ("uniform", "best-single", "triangles", "oracle")
+BUILDERS = ("dhm-uht", "cactus", "umtra", "psco")
+GATES = {"free": meta.Gate(), "even": meta.Gate(min_mass=0.75)}
+IMAGES = meta.Recipe(backbone=meta.Backbone(hidden=256, width=64))
+CREDITS = {
+    "office-caltech": "Saenko et al. 2010; Griffin et al. 2007; Gong et al. 2012",
+    "mnist-usps": "LeCun et al. 1998; Hull 1994; sampled by Long et al. 2013",
+    "omniglot": "Lake et al. 2015",
+}
+
+
+def augment(features, rng):
+    """The views of a turned and moved image, which is read back from the first view."""
+    images = jiggled(features[:, :196].reshape(-1, 14, 14) ** 2, rng, 0.15, 0.06)
+    return np.hstack([evened(view) for view in pixel_views(images).values()])
+
+
+@cache
+def drawn(data, domains, count, seed):
+    return data.tasks(count, domains, seed)
+
+
+def choose(data, splits, candidates):
+    """The candidate with the best mean ARI over (training, validation) splits of seen domains."""
+
+    def score(name):
+        fitted = ((candidates[name](drawn(data, a, 400, 0)[0], rng=0), b) for a, b in splits)
+        found = [
+            meta.evaluate(one, *drawn(data, b, 150, 9), rng=0, r_given=True) for one, b in fitted
+        ]
+        return np.mean([frame.ari.mean() for frame in found])
+
+    best = max(candidates, key=score)
+    print(f"  chose {best}", flush=True)
+    return candidates[best]
+
+
+def compare(data, seen, held, trainers, count):
+    """A row a test task, method and seed, with r given. `ari_blind` is without it."""
+    frames = []
+    for seed in SEEDS:
+        tasks = data.tasks(count, seen, seed)[0]
+        tests = data.tasks(max(200, 150 * len(held) if len(held) < 5 else 400), held, 100 + seed)
+        untrained = partial(trainers["learner"], steps=0, augment=None)
+        for name, train in {**trainers, "untrained": untrained}.items():
+            learner, methods = train(tasks, rng=seed), ["learner", *FIXED * (name == "untrained")]
+            frame = meta.evaluate(learner, *tests, methods, seed, r_given=True, shots=1)
+            blind = meta.evaluate(learner, *tests, methods, seed)
+            frames.append(frame.replace("learner", name).assign(ari_blind=blind.ari, seed=seed))
+    return pd.concat(frames, ignore_index=True)
+
+
+def office_caltech(folder):
+    """dslr and webcam reportedly show the same objects, so they are held out together."""
+    data, frames = meta.read_domains(folder / "office_caltech.npz"), []
+    groups = [("amazon",), ("caltech10",), ("dslr", "webcam")]
+    candidates = {
+        f"{gate} gate, {loss}, rate {rate}": partial(
+            meta.fit,
+            recipe=meta.Recipe(gate=GATES[gate], backbone=meta.Backbone(loss=loss)),
+            learning_rate=rate,
+        )
+        for gate in GATES
+        for loss in ("pseudo-label", "weighted-edge")
+        for rate in (0.003, 0.0007)
+    }
+    for held in groups:
+        rest = [group for group in groups if group != held]
+        trainers = {"learner": choose(data, list(itertools.permutations(rest)), candidates)}
+        frames.append(compare(data, sum(rest, ()), held, trainers, 600))
+    return pd.concat(frames, ignore_index=True)
+
+
+def image_trainers(data, split, steps):
+    """The learner and the single-source builders, each at its own best rate."""
+    fits = {"learner": meta.fit} | {b: partial(meta.fit_single_source, b) for b in BUILDERS}
+    shared = {"recipe": IMAGES, "steps": steps, "augment": augment}
+    return {
+        name: choose(
+            data,
+            [split],
+            {f"{name} at {r}": partial(fit, learning_rate=r, **shared) for r in (0.003, 0.001)},
+        )
+        for name, fit in fits.items()
+    }
+
+
+def mnist_usps(folder):
+    """One domain is left to train on, so settings are chosen on fresh tasks of that one."""
+    file = np.load(folder / "mnist_usps.npz")
+    images = {"x": file["x"].reshape(-1, 16, 16)}
+    data, frames = meta.Domains(images, file["domain_names"][file["domain"]], file["y"]), []
+    for seen, held in itertools.permutations([(name,) for name in data.names]):
+        frames.append(compare(data, seen, held, image_trainers(data, (seen, seen), 400), 400))
+    return pd.concat(frames, ignore_index=True)
+
+
+def omniglot(folder):
+    """A task is five characters of one alphabet."""
+    file, data = np.load(folder / "omniglot.npz"), meta.read_domains(folder / "omniglot.npz")
+    held = tuple(file["domain_names"][np.unique(file["domain"][file["is_evaluation"]])].tolist())
+    seen = tuple(name for name in data.names if name not in held)
+    trainers = image_trainers(data, (seen[:-6], seen[-6:]), 1000)
+    return compare(data, seen, held, trainers, 800).assign(domain="20 evaluation alphabets")
+
+
+def lead(frame, score, rival):
+    """The learner's lead, averaged over the domains, with a 95% interval over the seeds."""
+    means = frame.pivot_table(score, ["seed", "domain"], "method").groupby("seed").mean()
+    found = sbm.sweep.mean(means["learner"] - means[rival], alarm=0.05)
+    print(f"  {score} over {rival}: {found.value:+.3f} [{found.low:+.3f}, {found.high:+.3f}]")
+    return found.value
+
+
+def figure(frame, credit, fig):
+    axes = fig.subplots(1, 3)
+    titles = {
+        "ari": ("(a) Partitions, r given", "ARI"),
+        "ari_blind": ("(b) Partitions, r not given", "ARI"),
+        "accuracy": ("(c) A head fitted to the partition", "5-way accuracy"),
+    }
+    for ax, (column, (title, label)) in zip(axes, titles.items(), strict=True):
+        sbm.plot.groups(ax, frame, "method", column, "domain")
+        ax.set(title=title, xlabel="method", ylabel=label)
+    fig.legend(
+        *axes[0].get_legend_handles_labels(), title="held out", loc="outside upper center", ncols=4
+    )
+    fig.supxlabel(f"Data: {credit}. Means and 95% intervals over tasks.", fontsize=8)
+
+
+def main(folder, names):
+    runs = {"office-caltech": office_caltech, "mnist-usps": mnist_usps, "omniglot": omniglot}
+    missed = False
+    for name in names or runs:
+        print(name, flush=True)
+        frame = runs[name](folder)
+        scores = ["ari", "ari_blind", "accuracy", "shot_accuracy"]
+        table = frame.groupby(["method", "domain"], sort=False)[scores].mean()
+        print(table.ari.unstack().round(3), table.groupby("method").mean().round(3), sep="\n")
+        save(partial(figure, frame, CREDITS[name]), Path("figures"), f"domains-{name}")
+        lead(frame, "ari", "untrained")
+        leads = [lead(frame, "ari", rival) for rival in ("uniform", "best-single")]
+        missed |= name == "office-caltech" and min(leads) < 0.02
+        for rival in ("uniform", "best-single"):
+            lead(frame, "ari_blind", rival)
+        if name != "office-caltech":
+            leads = [lead(frame, s, b) for s in ("accuracy", "shot_accuracy") for b in BUILDERS]
+            missed |= name == "omniglot" and min(leads) <= 0
+    return int(missed)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    sys.exit(main(Path(sys.argv[1]), sys.argv[2:]))

@@ -1,0 +1,104 @@
+"""`sbmsim learn`: from a source of tasks to a learner, its scores and a figure."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from .. import meta, plot
+from .._base.checks import one_of
+from ..meta._captions import SITES
+from ..plot._export import save
+from ._output import CommandError
+
+_TRAINING_TASKS, _TEST_TASKS = 600, 120
+_METHODS = ("learner", "uniform", "best-single", "triangles", "oracle")
+
+
+class _Source(NamedTuple):
+    draw: Callable[..., tuple[list[meta.Task], list[meta.Truth]]]
+    domains: tuple[str, ...]
+    held: tuple[str, ...]  # by default
+    learning_rate: float
+
+
+def learn(
+    origin: str | Path,
+    held: list[str] | None,
+    count: int | None,
+    shape: dict[str, Any],
+    training: dict[str, Any],
+    seed: int,
+    out: Path,
+) -> str:
+    """Write everything under `out`, and return a summary. A setting of None takes its default."""
+    shape, training = ({k: v for k, v in d.items() if v is not None} for d in (shape, training))
+    try:
+        source = _source(origin)
+        tested = list(dict.fromkeys(held or source.held))
+        for domain in tested:
+            one_of("domain", domain, source.domains)
+        if not (seen := [domain for domain in source.domains if domain not in tested]):
+            raise ValueError("holding out every domain leaves none to train on")
+        rng = np.random.default_rng(seed)
+        tests, truths = source.draw(max(_TEST_TASKS, 8 * len(tested)), tested, rng, **shape)
+        tasks, _ = source.draw(count or _TRAINING_TASKS, seen, rng, **shape)
+        training = {"learning_rate": source.learning_rate} | training
+        learner = meta.fit(tasks, rng=seed, checkpoint=out / "learner.npz", **training)
+    except (ValueError, MemoryError, meta.DivergenceError) as error:
+        raise CommandError(str(error)) from None
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt("Training is saved every 25 steps: run again to resume") from None
+
+    weights = pd.concat(
+        learner.weights(task).reset_index().assign(task=number, domain=task.domain)
+        for number, task in enumerate(tests)
+    )
+    weights[["task", "domain", "annotator", "weight"]].to_csv(out / "weights.csv", index=False)
+    learner.history.to_csv(out / "losses.csv")
+    summary = (
+        f"Trained on {len(tasks):,} tasks of {len(seen)} domains. Held out: {', '.join(tested)}."
+    )
+    scores = None
+    if truths:
+        scores = meta.evaluate(learner, tests, truths, _METHODS, seed)
+        scores.to_csv(out / "scores.csv", index=False)
+        means = scores.drop(columns=["task", "domain"]).groupby("method", sort=False).mean()
+        summary += f"\nMeans over {len(tests)} tasks, with r not given:\n{means.round(3)}"
+    else:
+        summary += "\nThe file has no labels `y`, so nothing is scored."
+    save(partial(_figure, learner.history, weights, scores), out, "learning")
+    return summary
+
+
+def _source(origin: str | Path) -> _Source:
+    if origin == "synthetic":
+        return _Source(meta.synthetic_tasks, meta.TRAINING + meta.UNSEEN, meta.UNSEEN, 0.02)
+    if origin == "captions":
+        return _Source(meta.captioned_tasks, tuple(SITES), tuple(SITES)[-2:], 0.02)
+    domains = meta.read_domains(origin) if isinstance(origin, Path) else meta.digit_domains()
+    return _Source(domains.tasks, domains.names, domains.names[-1:], 0.003)
+
+
+def _figure(
+    history: pd.DataFrame, weights: pd.DataFrame, scores: pd.DataFrame | None, fig: Figure
+) -> None:
+    axes = fig.subplots(1, 2 if scores is None else 3)
+    for part in ("gate", "backbone"):
+        smooth = history[f"{part}_loss"].rolling(20, min_periods=1).mean()
+        axes[0].plot(smooth - smooth.iloc[:20].iloc[-1], label=part)
+    axes[0].set(title="(a) Outer losses", xlabel="step", ylabel="change in the mean of 20 steps")
+    axes[0].legend()
+    plot.groups(axes[1], weights, "annotator", "weight", "domain")
+    axes[1].set(title="(b) Weights on held-out domains")
+    if weights.domain.nunique() <= 7:
+        bars = axes[1].containers
+        for text in axes[1].legend(bars, list(weights.domain.unique())).get_texts():
+            text.set_parse_math(False)
+    if scores is not None:
+        plot.groups(axes[2], scores, "method", "ari")
+        axes[2].set(title="(c) Partitions, r not given", ylabel="ARI")

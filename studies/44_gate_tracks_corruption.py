@@ -1,0 +1,103 @@
+"""Does weight leave a source as its metadata is corrupted, or lost? (§7)"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+import sbmsim as sbm
+from sbmsim.sweep import Check, Claim, Data, Evidence, Preset, Sweeps, mean, unpack
+
+LEVELS = [0.0, 0.2, 0.4, 0.6, 0.8, 1.0]
+HARMS = {"corruption": "keys replaced, ρ", "missing": "keys lost, μ"}
+SOURCES = ["features", "caption", "key", "time"]
+DOMAINS = ["shop", "gallery", "log", "forum", "market", "archive"]
+
+
+def agreement(learner: Any, task: Any) -> np.ndarray:
+    """A label-free reliability: each source's summed correlation with the others."""
+    votes = np.array([learner.scores(task, {name: 1}).ravel() for name in SOURCES])
+    together = votes @ votes.T
+    return together.sum(1) - together.diagonal()
+
+
+def trial(rng: np.random.Generator, harm: str, steps: int, tests: int) -> dict[str, Any]:
+    meta = sbm.meta
+    tasks, _ = meta.captioned_tasks(160, DOMAINS[:4], rng)
+    learner = meta.fit(tasks, meta.Recipe(backbone=None), rng, steps=steps, progress=False)
+    seed, frames = int(rng.integers(2**32)), []
+    for level in LEVELS:  # one seed, so the same tasks are harmed more and more
+        harmed, truths = meta.captioned_tasks(tests, "market", seed, **{harm: level})  # type: ignore[arg-type]
+        scores = meta.evaluate(learner, harmed, truths, ["learner", "uniform"], rng)
+        frame = scores.pivot(index="task", columns="method", values="ari").reset_index()
+        frames.append(frame.assign(level=level, key=[learner.weights(t).key for t in harmed]))
+    for task in meta.captioned_tasks(2 * tests, DOMAINS, rng)[0]:
+        w = learner.weights(task)
+        mass = w.abs()[w != 0]
+        about = {"domain": task.domain, "entropy": -mass @ np.log(mass)}
+        about["correlation"] = np.corrcoef(w, agreement(learner, task))[0, 1]
+        frames.append(pd.DataFrame([w.to_dict() | about]))
+    return pd.concat(frames).to_dict("list")
+
+
+def sweeps(preset: Preset) -> Sweeps:
+    grid = {"harm": list(HARMS), "steps": preset.pick(200, 400), "tests": preset.pick(27, 90)}
+    return {"runs": (sbm.Study(trial, grid), preset.pick(1, 3))}
+
+
+def checks(data: Data, preset: Preset) -> Evidence:
+    rows, found = unpack(data["runs"]), []
+    for harm, one in rows.dropna(subset="level").groupby("harm"):
+        key = one.pivot(index=["replicate", "task"], columns="level", values="key")
+        ranked = key.mean().corr(pd.Series(LEVELS, LEVELS), method="spearman")
+        found += [
+            Check.at_most(f"Spearman's correlation of the mean weight with {harm}", ranked, -0.9),
+            Check.at_least(f"Weight lost from no {harm} to 0.8", mean(key[0.0] - key[0.8]), 0.05),
+        ]
+    label_free = mean(rows.correlation.dropna())
+    return Evidence([*found, Check.at_least("Correlation of w with agreement", label_free, 0.3)])
+
+
+def figure(data: Data, fig: Figure) -> None:
+    rows = unpack(data["runs"])
+    harmed, plain = rows.dropna(subset="level"), rows.dropna(subset="domain")
+    fig.set_figheight(6)
+    (weight, quality), (domains, summary) = fig.subplots(2, 2)
+    for (harm, label), colour in zip(HARMS.items(), ("C0", "C1"), strict=True):
+        one, look = harmed[harmed.harm == harm], {"color": colour, "marker": "o"}
+        sbm.plot.measured(weight, one, "level", "key", label=label, linestyle="-", **look)
+        sbm.plot.measured(quality, one, "level", "learner", label=f"gate; {label}", ls="-", **look)
+        look |= {"linestyle": ":", "markerfacecolor": "white"}
+        sbm.plot.measured(quality, one, "level", "uniform", label=f"uniform; {label}", **look)
+    weight.set(title="(a) Weight leaves the key", xlabel="ρ or μ", ylabel="the key's weight")
+    quality.set(title="(b) Partitions, r not given", xlabel="ρ or μ", ylabel="ARI")
+    weights = plain.melt("domain", SOURCES, "source", "weight")
+    sbm.plot.groups(domains, weights, "domain", "weight", "source")
+    domains.set(title="(c) Weights by domain; the last two are unseen", ylim=(-0.05, 0.65))
+    names = {
+        "entropy": "entropy of |w|, over log K",
+        "correlation": "correlation of w with agreement",
+    }
+    both = plain.assign(entropy=plain.entropy / np.log(len(SOURCES))).rename(columns=names)
+    sbm.plot.groups(
+        summary, both.melt("domain", list(names.values())), "domain", "value", "variable"
+    )
+    summary.set(title="(d) No collapse to one source", ylim=(0, 1.05))
+    for ax in fig.axes:
+        ax.legend(ncols=4 if ax is domains else 1)
+
+
+CLAIM = Claim(
+    "gate-tracks-corruption",
+    says="Weight leaves a source as its metadata is corrupted or goes missing.",
+    method=(
+        "Items with features, captions, keys and time stamps pass through the annotator builders. "
+        "The default gate trains on four domains. In a fifth, whose keys are right, each key is "
+        "replaced by a random one with probability ρ, or lost with probability μ. A source's "
+        "agreement is its summed correlation with the others. Intervals are over test tasks."
+    ),
+    sweeps=sweeps,
+    checks=checks,
+    figure=figure,
+)

@@ -1,0 +1,111 @@
+"""Do mixing and calibration keep rare classes from being merged into common ones? (§7)"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from scipy.optimize import linear_sum_assignment
+
+import sbmsim as sbm
+from sbmsim.sweep import Check, Claim, Data, Evidence, Preset, Sweeps, mean, unpack
+
+R, LEAST = 10, 3  # classes, and the size below which a class is one of outliers
+NAIVE, PLAIN, GATE = "similarity alone", "uncalibrated sum", "gate"
+
+
+def measures(learner: Any, task: Any, truth: Any, labels: np.ndarray) -> dict[str, float]:
+    y, sizes = truth.labels, np.bincount(truth.labels)
+    table = np.zeros((labels.max() + 2, R))
+    np.add.at(table, (labels, y), 1)  # the last row has the rejected items
+    rejected, outlier = labels < 0, sizes[y] < LEAST
+    merged = ~rejected & (sizes[table.argmax(1)[labels]] > sizes[y])
+    order = np.argsort(-sizes, kind="stable")
+    right = np.zeros(R)
+    if not rejected.all():
+        names = np.full(len(table), -1)
+        clusters, classes = linear_sum_assignment(-table[:-1])
+        names[clusters] = classes
+        guesses = names[learner.adapt(task.features, labels).predict(truth.queries)]
+        right = (
+            pd.Series(guesses == truth.query_labels).groupby(truth.query_labels).mean().to_numpy()
+        )
+    return {
+        "merged": merged[np.isin(y, order[R // 5 :])].mean(),
+        "precision": outlier[rejected].mean() if rejected.any() else np.nan,
+        "recall": rejected[outlier].mean() if outlier.any() else np.nan,
+        "head": right[order[: R // 5]].mean(),
+        "middle": right[order[R // 5 : -R // 5]].mean(),
+        "tail": right[order[-R // 5 :]].mean(),
+    }
+
+
+def trial(rng: np.random.Generator, law: str, steps: int, tests: int) -> dict[str, Any]:
+    meta, rows = sbm.meta, []
+    parts = {"partitioner": meta.Partitioner(min_size=LEAST)}
+    tasks, _ = meta.captioned_tasks(160, rng=rng, r=R, tail=law)
+    learner = meta.fit(tasks, meta.Recipe(**parts), rng, steps=steps, progress=False)
+    raw = meta.Gate(form="uniform", calibration="identity")
+    fixed = meta.Recipe(backbone=None, gate=raw, **parts)
+    plain = meta.fit(tasks, fixed, rng, steps=0, progress=False)
+    drawn = meta.captioned_tasks(tests, ["market", "archive"], rng, r=R, tail=law)
+    for task, truth in zip(*drawn, strict=True):
+        partitions = {
+            NAIVE: plain.partition(task, rng=rng, weights={"features": 1}),
+            PLAIN: plain.partition(task, rng=rng),
+            GATE: learner.partition(task, rng=rng),
+        }
+        for method, labels in partitions.items():
+            rows.append({"method": method, **measures(learner, task, truth, labels)})
+    return pd.DataFrame(rows).to_dict("list")
+
+
+def sweeps(preset: Preset) -> Sweeps:
+    grid = {"law": ["zipf", "dirichlet"], "steps": preset.pick(200, 400)}
+    return {"runs": (sbm.Study(trial, grid | {"tests": preset.pick(80, 300)}), preset.pick(1, 3))}
+
+
+def checks(data: Data, preset: Preset) -> Evidence:
+    found = []
+    for law, rows in unpack(data["runs"]).groupby("law"):
+        naive, gate = (rows[rows.method == method].merged.to_numpy() for method in (NAIVE, GATE))
+        found.append(Check.at_least(f"Fall in the share merged, {law}", mean(naive - gate), 0.02))
+    return Evidence(found)
+
+
+def figure(data: Data, fig: Figure) -> None:
+    rows = unpack(data["runs"])
+    merging, outliers, accuracy = fig.subplots(1, 3, width_ratios=[2, 3, 4])
+    sbm.plot.groups(merging, rows, "law", "merged", "method")
+    merging.set(title="(a) Over-merging", ylabel="share of rare items merged", ylim=(0, 1))
+    panels = {outliers: ["precision", "recall"], accuracy: ["head", "middle", "tail"]}
+    for ax, columns in panels.items():
+        long = (
+            rows.melt(["law", "method"], columns)
+            .dropna()
+            .sort_values("law", ascending=False, kind="stable")
+        )
+        sbm.plot.groups(
+            ax, long.assign(kind=long.variable + "\n" + long.law), "kind", "value", "method"
+        )
+        ax.set_xticks(ax.get_xticks(), ax.get_xticklabels(), rotation=0, ha="center")
+    outliers.set(title="(b) Outliers", xlabel="measure", ylabel="share", ylim=(0, 1))
+    accuracy.set(title="(c) The adapted head", xlabel="classes by size: a fifth, three, a fifth")
+    accuracy.set(ylabel="accuracy", ylim=(-0.03, 1))
+    merging.legend(loc="lower left")
+
+
+CLAIM = Claim(
+    "long-tail",
+    says="Mixing and calibration reduce the over-merging of rare classes.",
+    method=(
+        "72 captioned items in ten classes, with sizes by Zipf's law (exponent 1.5) or a Dirichlet "
+        "law (0.5), on two unseen domains, with r not given. An item outside the two largest "
+        "classes is merged if a larger class leads its cluster. Outliers are the items of classes, "
+        "or clusters, of one or two. The baseline is the features' nearest neighbours. The claim is "
+        "not that the tail is solved, and it is not. Intervals are over test tasks."
+    ),
+    sweeps=sweeps,
+    checks=checks,
+    figure=figure,
+)

@@ -1,0 +1,108 @@
+"""Does each part of the learner matter? Can the backbone's own votes make it collapse? (§7, §1)"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+import sbmsim as sbm
+from sbmsim.sweep import Check, Claim, Data, Evidence, Preset, Sweeps, mean, unpack
+
+WHOLE = "whole"
+SOURCES = {"two sources": lambda d: d[:2], "near-copies": lambda d: d[:2] + "DDD"}
+ABLATIONS = ["no gate", "no calibration", "shared head", "components", *SOURCES]
+LOOPS = ["own votes alone", "own and useless", "own and informative"]
+
+
+def ablated(name: str) -> Any:
+    """The backbone does not vote and nothing is refined, as either would hide what is removed."""
+    meta = sbm.meta
+    whole = meta.Recipe(backbone=meta.Backbone(neighbors=0), partitioner=meta.Partitioner(refine=0))
+    changes: dict[str, Any] = {
+        "no gate": {"gate": meta.Gate(form="uniform", flips=0)},
+        "no calibration": {"gate": meta.Gate(calibration="identity")},
+        "shared head": {"adapter": meta.Adapter(head="shared")},
+    }
+    if name == "components":  # the best of the thresholds 0.3 to 0.8, on the training domains
+        return replace(whole, partitioner=meta.Partitioner(method=name, refine=0, threshold=0.6))
+    return replace(whole, **changes.get(name, {}))
+
+
+def ablation(rng: np.random.Generator, name: str, steps: int, tests: int) -> pd.DataFrame:
+    meta, keep = sbm.meta, SOURCES.get(name, str)
+    tasks, _ = meta.synthetic_tasks(300, [keep(domain) for domain in meta.TRAINING], rng)
+    learner = meta.fit(tasks, ablated(name), rng, steps=steps, progress=False)
+    unseen = meta.synthetic_tasks(tests, [keep(domain) for domain in meta.UNSEEN], rng)
+    return meta.evaluate(learner, *unseen, rng=rng)[["misclustering", "accuracy"]]
+
+
+def loop(rng: np.random.Generator, name: str, steps: int, tests: int) -> pd.DataFrame:
+    """The quality of the backbone's own neighbours, and how many dimensions it uses."""
+    meta, rows = sbm.meta, []
+    tasks, _ = meta.synthetic_tasks(300, meta.TRAINING if name == LOOPS[2] else "UUUUU", rng)
+    recipe = meta.Recipe(gate=meta.Gate(form="backbone" if name == LOOPS[0] else "equivariant"))
+    drawn = list(zip(*meta.synthetic_tasks(tests // 2, rng=rng), strict=True))
+    for stage, count in (("before", 0), ("after", steps)):
+        learner = meta.fit(tasks, recipe, rng, steps=count, progress=False)
+        for task, truth in drawn:
+            spread = np.linalg.eigvalsh(np.cov(learner.embed(task.features).T))
+            labels = learner.partition(task, rng=rng, weights={"backbone": 1})
+            size = spread.sum() ** 2 / (spread**2).sum()
+            rows.append({"stage": stage, "ari": sbm.ari(labels, truth.labels), "dimensions": size})
+    return pd.DataFrame(rows)
+
+
+def trial(rng: np.random.Generator, name: str, steps: int, tests: int) -> dict[str, Any]:
+    return (loop if name in LOOPS else ablation)(rng, name, steps, tests).to_dict("list")
+
+
+def sweeps(preset: Preset) -> Sweeps:
+    grid = {"name": [*LOOPS[::-1], *ABLATIONS[::-1], WHOLE], "steps": preset.pick(150, 400)}
+    return {"runs": (sbm.Study(trial, grid | {"tests": preset.pick(180, 450)}), preset.pick(1, 3))}
+
+
+def of(data: Data, names: list[str]) -> pd.DataFrame:
+    return unpack(data["runs"].set_index("name").loc[names].reset_index())
+
+
+def checks(data: Data, preset: Preset) -> Evidence:
+    whole = of(data, [WHOLE]).accuracy
+    return Evidence(
+        [
+            Check.at_least(f"Accuracy lost: {name}", mean(whole - of(data, [name]).accuracy), 0.01)
+            for name in ABLATIONS
+        ]
+    )
+
+
+def figure(data: Data, fig: Figure) -> None:
+    parts, loops = of(data, [WHOLE, *ABLATIONS]), of(data, LOOPS)
+    left, middle, right = fig.subplots(1, 3, width_ratios=[2, 1, 1])
+    fig.set_figheight(4)
+    both = parts.melt("name", ["accuracy", "misclustering"])
+    sbm.plot.groups(left, both, "name", "value", "variable")
+    left.set(title="(a) Ablations", xlabel="learner", ylabel="share", ylim=(0, 1))
+    sbm.plot.groups(middle, loops, "name", "ari", "stage")
+    middle.set(title="(b) The backbone's votes", xlabel="trained on", ylabel="ARI", ylim=(-0.03, 1))
+    sbm.plot.groups(right, loops, "name", "dimensions", "stage")
+    right.set(title="(c) Its embedding", xlabel="trained on", ylabel="dimensions in use", ylim=0)
+    left.legend(ncols=2)
+    middle.legend(title="training")
+
+
+CLAIM = Claim(
+    "ablations",
+    says="The gate, calibration, the per-task head, the partitioner and diverse sources each matter.",
+    method=(
+        "The synthetic benchmark's unseen domains, with r not given. One part at a time is taken "
+        "from the default learner, here without refinement or the backbone's votes. Accuracy is "
+        "that of a head fitted to the task's own partition. Panels (b) and (c) let the backbone "
+        "vote, and show what that feedback does with and without informative annotators; the "
+        "features have 6 dimensions of signal in 32. Intervals are over test tasks."
+    ),
+    sweeps=sweeps,
+    checks=checks,
+    figure=figure,
+)

@@ -1,0 +1,118 @@
+"""Is the excess risk C·ε + O(β(n)) + O(√(Comp/N)), with a matching lower bound? (§5)"""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from scipy import stats
+from scipy.spatial import KDTree
+
+import sbmsim as sbm
+from sbmsim.sweep import Check, Claim, Data, Evidence, Preset, Sweeps, mean
+
+D, BAYES = 20, stats.norm.cdf(-1)  # x = yμ + N(0, I) in D dimensions, with |μ| = 1
+NOISES, SIZES, COUNTS = [0.0, 0.1, 0.2, 0.3, 0.4], [50, 200, 800, 3200], [1, 4, 16, 256]
+
+
+def mean_head_risk(noise: float, n: int) -> float:
+    """E Φ(−U/√(U² + V)), with U ~ N((1 − 2ε)√n, 1) and V ~ χ²(D − 1), by quadrature."""
+    grid = (np.arange(400) + 0.5) / 400
+    u, v = stats.norm.ppf(grid, (1 - 2 * noise) * n**0.5)[:, None], stats.chi2.ppf(grid, D - 1)
+    return stats.norm.cdf(-u / np.sqrt(u**2 + v)).mean()
+
+
+def heads(rng: np.random.Generator, noise: float, n: int) -> dict[str, float]:
+    """Two heads fitted to n items, of which a share ε have the wrong label."""
+    y = rng.choice([-1, 1], n + 200)
+    x = rng.normal(size=(len(y), D)) + y[:, None] * np.eye(D)[0]
+    told = np.where(np.arange(n) < noise * n, -y[:n], y[:n])
+    direction, nearest = told @ x[:n], KDTree(x[:n, :2]).query(x[n:, :2])[1]
+    clean, noisy = np.mean(y[nearest] != y[n:]), np.mean(told[nearest] != y[n:])
+    risk = stats.norm.cdf(-direction[0] / np.linalg.norm(direction))
+    return {"risk": risk, "nearest": noisy, "predicted": clean + noise * (1 - 2 * clean)}
+
+
+def backbones(rng: np.random.Generator, N: int, steps: int, tests: int) -> dict[str, Any]:
+    """The 5-shot error of a backbone that was trained on N tasks."""
+    meta = sbm.meta
+    plain = meta.Recipe(
+        backbone=meta.Backbone(neighbors=0), gate=meta.Gate(form="uniform", flips=0)
+    )
+    tasks, _ = meta.synthetic_tasks(N, "GG", rng, n=40, r=4, rate=0.4)
+    learner = meta.fit(tasks, plain, rng, steps=steps, progress=False)
+    drawn = meta.synthetic_tasks(tests, "GG", rng, n=40, r=4, rate=0.4)
+    return {
+        "error": 1 - meta.evaluate(learner, *drawn, "uniform", rng, shots=5).shot_accuracy.mean()
+    }
+
+
+def sweeps(preset: Preset) -> Sweeps:
+    cells = sorted({(noise, 200) for noise in NOISES} | {(0.2, n) for n in SIZES})
+    grid = {"N": COUNTS, "steps": preset.pick(80, 300), "tests": preset.pick(30, 100)}
+    return {
+        "heads": (
+            sbm.Study(heads, [{"noise": e, "n": n} for e, n in cells]),
+            preset.pick(600, 2000),
+        ),
+        "backbones": (sbm.Study(backbones, grid), preset.pick(16, 24)),
+    }
+
+
+def checks(data: Data, preset: Preset) -> Evidence:
+    fitted = data["heads"].eval("gap = nearest - predicted")
+    largest, noisy = fitted[fitted.n == SIZES[-1]], fitted[fitted.noise > 0]
+    error = data["backbones"].pivot(index="replicate", columns="N", values="error")
+    first, third = (error[count] - error[COUNTS[-1]] for count in (COUNTS[0], COUNTS[2]))
+    cells, close = ["noise", "n"], {"below": 0.025, "above": 0.025}
+    floor = mean((largest.risk - BAYES) / largest.noise)
+    return Evidence(
+        [Check.at_least(f"Excess risk over ε, class means, n = {SIZES[-1]:,}", floor, 0.05)],
+        [
+            Check.curve("Risk of class means", fitted, "risk", cells, mean_head_risk, **close),
+            Check.curve("Nearest neighbour less R₀ + ε(1 − 2R₀)", noisy, "gap", cells, 0, **close),
+            Check.at_most(
+                "Excess error at N = 16 less half that at N = 1", mean(third - first / 2), 0
+            ),
+        ],
+    )
+
+
+def figure(data: Data, fig: Figure) -> None:
+    fitted = data["heads"]
+    noise, size, count = fig.subplots(1, 3)
+    for ax, x, rows in (
+        (noise, "noise", fitted.query("n == 200")),
+        (size, "n", fitted.query("noise == 0.2")),
+    ):
+        sbm.plot.measured(ax, rows, x, "risk", label="class means")
+        sbm.plot.measured(ax, rows, x, "nearest", label="nearest neighbour")
+        cells = rows.groupby(["noise", "n"]).predicted.mean().reset_index()
+        sbm.plot.curve(ax, cells[x], list(map(mean_head_risk, cells.noise, cells.n)), "closed form")
+        sbm.plot.curve(ax, cells[x], cells.predicted, "R₀ + ε(1 − 2R₀)", linestyle="--")
+        sbm.plot.curve(ax, cells[x], [BAYES] * len(cells), "Bayes risk", linestyle=":")
+    noise.set(title="(a) Wrong labels, n = 200", xlabel="ε", ylabel="risk")
+    size.set(title="(b) Items in a task, ε = 0.2", xscale="log", ylabel="risk")
+    noise.legend()
+    sbm.plot.measured(count, data["backbones"], "N", "error")
+    count.set(
+        title="(c) Training tasks", xscale="log", ylabel="5-shot error of the backbone", ylim=0
+    )
+
+
+CLAIM = Claim(
+    "risk-bound",
+    says="Excess risk is at most C·ε + O(β(n)) + O(√(Comp/N)), and a lower bound matches it.",
+    correction=(
+        "Risk does rise with ε and fall with n and N, but no lower bound in ε holds in general. A "
+        "head that averages, such as class means, has an excess that vanishes with n at any ε "
+        "below ½. The term in ε is attained by one that memorises, such as the nearest neighbour."
+    ),
+    method=(
+        "For ε and n: two normal classes in 20 dimensions, with a share ε of the labels flipped. "
+        "The nearest neighbour looks at two of the dimensions, and R₀ is its risk on clean labels. "
+        "For N: a backbone trained on that many synthetic tasks, whose excess is over N = 256."
+    ),
+    sweeps=sweeps,
+    checks=checks,
+    figure=figure,
+)
