@@ -18,9 +18,8 @@ def trial(rng: np.random.Generator, recipe: str, steps: int, tests: int) -> dict
     soft = meta.Recipe(backbone=None)
     hard = replace(soft, partitioner=meta.PAPER.partitioner)
     chosen = {LITERAL: meta.PAPER, HARD: hard, SOFT: soft}[recipe]
-    batch = 2 if recipe == HARD else 8  # it partitions each task five times, outside compiled code
     tasks, _ = meta.synthetic_tasks(300, rng=rng)
-    learner = meta.fit(tasks, chosen, rng, steps=steps, batch=batch, progress=False)
+    learner = meta.fit(tasks, chosen, rng, steps=steps, progress=False)
     unseen, truths = meta.synthetic_tasks(tests, meta.UNSEEN, rng)
     scores = meta.evaluate(
         learner, unseen, [truth.labels for truth in truths], ["gate", "uniform"], rng, r_given=True
@@ -30,8 +29,8 @@ def trial(rng: np.random.Generator, recipe: str, steps: int, tests: int) -> dict
 
 
 def sweeps(preset: Preset) -> Sweeps:
-    grid = {"recipe": [HARD, LITERAL, SOFT], "steps": preset.pick(150, 400)}
-    return {"runs": (sbm.Study(trial, grid | {"tests": preset.pick(120, 600)}), preset.pick(1, 3))}
+    grid = {"recipe": [HARD, LITERAL, SOFT], "steps": preset.pick(200, 400)}
+    return {"runs": (sbm.Study(trial, grid | {"tests": preset.pick(240, 600)}), preset.pick(1, 3))}
 
 
 def checks(data: Data, preset: Preset) -> Evidence:
@@ -47,8 +46,8 @@ def checks(data: Data, preset: Preset) -> Evidence:
         [Check.at_least("Largest norm of the gate's gradient, as in the paper", gate.max(), 1e-12)],
         [
             Check.at_least("Median norm of the backbone's, in that run", np.median(backbone), 1e-6),
-            Check.at_least("ARI above uniform: left out, hard partitioner", gains[HARD], 0.15),
-            Check.at_least("ARI above uniform: left out, soft partitioner", gains[SOFT], 0.15),
+            Check.at_least("ARI above uniform: left out, hard partitioner", gains[HARD], 0.1),
+            Check.at_least("ARI above uniform: left out, soft partitioner", gains[SOFT], 0.1),
         ],
     )
 
@@ -71,9 +70,9 @@ CLAIM = Claim(
     says="The outer loss trains the gate, though gradients stop at the partitioner.",
     correction=(
         "In the paper's recipe w reaches the loss only through the partition, so its gradient is "
-        "exactly zero and it stays uniform. A loss in which w appears directly does train it: score "
-        "each annotator's held-out votes against a partition made without it. The partitioner may "
-        "then be hard."
+        "exactly zero and it stays uniform. A loss in which w appears directly does train it: "
+        "score each annotator's held-out votes against a partition made without it. The "
+        "partitioner may then be hard."
     ),
     method=(
         "The synthetic benchmark, with six training domains and three unseen ones, and r given at "

@@ -48,7 +48,7 @@ def trial(rng: np.random.Generator, path: str) -> dict[str, Any]:
 
 
 def sweeps(preset: Preset) -> Sweeps:
-    count = preset.pick(256, 1000)
+    count = preset.pick(160, 1000)
     return {path: (sbm.Study(trial, {"path": path}), count) for path in ("best", "junk")}
 
 
@@ -77,7 +77,7 @@ def checks(data: Data, preset: Preset) -> Evidence:
                 0,
             ),
             Check.at_least(
-                "Loss on junk alone less that on the others", mean(junk[:, -1] - junk[:, 0]), 0
+                "Loss on junk alone less that on 40% junk", mean(junk[:, -1] - junk[:, 2]), 0
             ),
         ],
         [
@@ -131,9 +131,10 @@ CLAIM = Claim(
         "annotator out of the partition that judges it does not."
     ),
     method=(
-        "n = 72 and r = 3. Three annotators with p = 1 − q = 0.75, 0.68 and 0.68 each see a quarter "
-        "of the pairs. Weight moves to the best of them, or to a fourth that votes (0.95, 0.05) on "
-        "an unrelated partition. A fifth of the pairs is held out, and the rest partitioned."
+        "n = 72 and r = 3. Three annotators with p = 1 − q = 0.75, 0.68 and 0.68 each see a "
+        "quarter of the pairs. Weight moves to the best of them, or to a fourth that votes "
+        "(0.95, 0.05) on an unrelated partition. A fifth of the pairs is held out, and the rest "
+        "are partitioned."
     ),
     sweeps=sweeps,
     checks=checks,

@@ -1,4 +1,4 @@
-"""Does a learned gate beat fixed mixtures, on domains that it has not seen? Where does it lose? (§7)"""
+"""Does a learned gate beat fixed mixtures, on unseen domains? And where does it lose? (§7)"""
 
 from functools import partial
 from typing import Any
@@ -46,7 +46,7 @@ def trial(rng: np.random.Generator, part: str, steps: int, tests: int) -> dict[s
             "rate 0.09": {"domains": unseen, "rate": 0.09},
         }
         for case, options in cases.items():
-            score(case, gate, meta.synthetic_tasks(tests // 3, rng=rng, **options), RIVALS)
+            score(case, gate, meta.synthetic_tasks(tests // 2, rng=rng, **options), RIVALS)
     else:
         drawn = meta.synthetic_tasks(tests, unseen, rng)
         others = (
@@ -66,14 +66,14 @@ def trial(rng: np.random.Generator, part: str, steps: int, tests: int) -> dict[s
             if gate:
                 score(case, gate, drawn, [m for m in ORDER if m not in (*others, "fuse")], given)
             else:
-                few = [half[: tests // 3] for half in drawn]  # it is slow on tasks this small
+                few = [half[: tests // 4] for half in drawn]  # it is slow on tasks this small
                 score(case, others["backbone"], few, "fuse", given)
     return pd.concat(frames)[["case", "method", "task", "ari"]].to_dict("list")
 
 
 def sweeps(preset: Preset) -> Sweeps:
     grid = {"part": ["votes", "backbone", "variants"], "steps": preset.pick(250, 400)}
-    return {"runs": (sbm.Study(trial, grid | {"tests": preset.pick(108, 450)}), preset.pick(1, 3))}
+    return {"runs": (sbm.Study(trial, grid | {"tests": preset.pick(144, 450)}), preset.pick(1, 3))}
 
 
 def checks(data: Data, preset: Preset) -> Evidence:
@@ -96,9 +96,9 @@ def figure(data: Data, fig: Figure) -> None:
     sbm.plot.groups(left, plain.reset_index().replace(NAMES), "method", "ari", "case")
     left.set(title="(a) Unseen domains", ylabel="ARI", ylim=(-0.05, 1))
     sbm.plot.groups(right, rows[rows.part == "variants"].replace(NAMES), "case", "ari", "method")
-    right.set(title="(b) Harder variants, r given", xlabel="variant")
+    right.set(title="(b) Harder variants, r given", xlabel="variant", ylabel="ARI")
     left.legend(loc="upper left")
-    right.legend(loc="upper right", ncols=2)
+    right.legend(loc="lower left", ncols=2)
 
 
 CLAIM = Claim(

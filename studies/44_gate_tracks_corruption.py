@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 import sbmsim as sbm
 from sbmsim.sweep import Check, Claim, Data, Evidence, Preset, Sweeps, mean, unpack
 
-LEVELS = [0.0, 0.2, 0.4, 0.6, 0.8, 1.0]
+LEVELS = [0.0, 0.15, 0.3, 0.45, 0.6, 0.75, 0.9]
 HARMS = {"corruption": "keys replaced, ρ", "missing": "keys lost, μ"}
 SOURCES = ["features", "caption", "key", "time"]
 DOMAINS = ["shop", "gallery", "log", "forum", "market", "archive"]
@@ -24,7 +24,7 @@ def agreement(learner: Any, task: Any) -> np.ndarray:
 
 def trial(rng: np.random.Generator, harm: str, steps: int, tests: int) -> dict[str, Any]:
     meta = sbm.meta
-    tasks, _ = meta.captioned_tasks(160, DOMAINS[:4], rng)
+    tasks, _ = meta.captioned_tasks(200, DOMAINS[:4], rng)
     learner = meta.fit(tasks, meta.Recipe(backbone=None), rng, steps=steps, progress=False)
     seed, frames = int(rng.integers(2**32)), []
     for level in LEVELS:  # one seed, so the same tasks are harmed more and more
@@ -42,7 +42,7 @@ def trial(rng: np.random.Generator, harm: str, steps: int, tests: int) -> dict[s
 
 
 def sweeps(preset: Preset) -> Sweeps:
-    grid = {"harm": list(HARMS), "steps": preset.pick(200, 400), "tests": preset.pick(27, 90)}
+    grid = {"harm": list(HARMS), "steps": preset.pick(300, 400), "tests": preset.pick(36, 90)}
     return {"runs": (sbm.Study(trial, grid), preset.pick(1, 3))}
 
 
@@ -53,7 +53,7 @@ def checks(data: Data, preset: Preset) -> Evidence:
         ranked = key.mean().corr(pd.Series(LEVELS, LEVELS), method="spearman")
         found += [
             Check.at_most(f"Spearman's correlation of the mean weight with {harm}", ranked, -0.9),
-            Check.at_least(f"Weight lost from no {harm} to 0.8", mean(key[0.0] - key[0.8]), 0.05),
+            Check.at_least(f"Weight lost from no {harm} to 0.9", mean(key[0.0] - key[0.9]), 0.05),
         ]
     label_free = mean(rows.correlation.dropna())
     return Evidence([*found, Check.at_least("Correlation of w with agreement", label_free, 0.3)])
@@ -83,7 +83,7 @@ def figure(data: Data, fig: Figure) -> None:
     sbm.plot.groups(
         summary, both.melt("domain", list(names.values())), "domain", "value", "variable"
     )
-    summary.set(title="(d) No collapse to one source", ylim=(0, 1.05))
+    summary.set(title="(d) No collapse to one source", ylabel="mean", ylim=(0, 1.05))
     for ax in fig.axes:
         ax.legend(ncols=4 if ax is domains else 1)
 

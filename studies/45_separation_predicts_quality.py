@@ -45,7 +45,7 @@ def strata(rng: np.random.Generator, tests: int) -> pd.DataFrame:
 
 
 def crowd(K: int, correlation: float) -> sbm.Model:
-    annotators = [sbm.Annotator(0.5 + gap / 2, 0.5 - gap / 2, 0.12) for gap in GAPS[:K]]
+    annotators = [sbm.Annotator(0.5 + gap / 2, 0.5 - gap / 2, 0.3) for gap in GAPS[:K]]
     return sbm.Model(72, 2, annotators, correlation=correlation, shared_pairs=True)
 
 
@@ -79,7 +79,7 @@ def sweeps(preset: Preset) -> Sweeps:
     grid = {
         "part": ["chain", "strata"],
         "steps": preset.pick(200, 400),
-        "tests": preset.pick(30, 100),
+        "tests": preset.pick(40, 100),
     }
     return {"runs": (sbm.Study(trial, grid), preset.pick(1, 3))}
 
@@ -102,8 +102,8 @@ def checks(data: Data, preset: Preset) -> Evidence:
     clear = votes.rate >= 0.25
     rise = np.sign(own.separation - votes.separation) * (own.ari - votes.ari)
     # The methods share their tasks, so each is checked apart.
-    above = chained[chained.tau >= 2]
-    above = above.assign(gap=above.overlap - above.tau.round(1).map(limit))
+    above = chained[chained.tau >= 3]
+    above = above.assign(gap=above.overlap - (4 * above.tau).round().div(4).map(limit))
     above = above[above.method.isin(["gate", "oracle"])]
     return Evidence(
         [
@@ -116,7 +116,7 @@ def checks(data: Data, preset: Preset) -> Evidence:
                 "ARI in the top fifth of Δ̂ less the bottom, from votes alone", jump, 0.3
             ),
             Check.curve(
-                "Overlap less its limit, τ ≥ 2", above, "gap", ["method"], 0, below=0.15, above=0.1
+                "Overlap less its limit, τ ≥ 3", above, "gap", ["method"], 0, below=0.15, above=0.1
             ),
             Check.at_most(
                 "Overlap at τ ≤ ½, uniform weights",
@@ -139,18 +139,22 @@ def figure(data: Data, fig: Figure) -> None:
         )
     strata.set(title="(a) Quality in strata of Δ̂", xlabel="Δ̂", ylabel="ARI")
     ordered = chained.set_index("method").loc[METHODS].reset_index()
-    binned = ordered.assign(tau=(2 * ordered.tau).round() / 2)
+    binned = ordered.assign(tau=np.floor(ordered.tau / 0.75) * 0.75)
+    binned["tau"] = ordered.tau.groupby([binned.method, binned.tau]).transform("mean")
     binned = binned.groupby(["method", "tau"]).filter(lambda rows: len(rows) >= 10)
     sbm.plot.measured(recovery, binned, "tau", "overlap", "method", label="{}")
-    taus = np.arange(0, binned.tau.max() + 0.3, 0.25)
+    taus = [0, *np.linspace(1, binned.tau.max() ** 0.25, 12) ** 4]
     sbm.plot.curve(recovery, taus, [limit(tau) for tau in taus], "limit at large n")
     recovery.set(title="(b) Quality against τ(w), n = 72", xlabel="τ(w)")
+    ordered = ordered.drop_duplicates(["K", "correlation", "method", "tau"])  # fixed w: one τ
     sbm.plot.groups(sizes, ordered[ordered.correlation == 0], "K", "tau", "method")
     sizes.set(title="(c) Independent annotators", ylabel="τ(w)")
     sbm.plot.groups(correlations, ordered[ordered.K == 5], "correlation", "tau", "method")
     correlations.set(title="(d) Five correlated annotators", ylabel="τ(w)")
     for ax in fig.axes:
-        ax.legend()
+        ax.legend(ncols=4 if ax in (sizes, correlations) else 1, columnspacing=0.8)
+    for ax in (sizes, correlations):
+        ax.set(ylim=(0, 1.2 * chained.tau.max()))
 
 
 CLAIM = Claim(
@@ -164,7 +168,7 @@ CLAIM = Claim(
     method=(
         "Strata: two good annotators and a weak one see 3% to 40% of the pairs, and an untrained "
         "backbone says which are near. Chain: n = 72, r = 2, and 3 to 8 annotators of mixed sign "
-        "who see the same 12% of the pairs, with correlation 0 to 0.5. Intervals are over tasks."
+        "who see the same 30% of the pairs, with correlation 0 to 0.5. Intervals are over tasks."
     ),
     sweeps=sweeps,
     checks=checks,

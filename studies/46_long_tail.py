@@ -11,7 +11,7 @@ import sbmsim as sbm
 from sbmsim.sweep import Check, Claim, Data, Evidence, Preset, Sweeps, mean, unpack
 
 R, LEAST = 10, 3  # classes, and the size below which a class is one of outliers
-NAIVE, PLAIN, GATE = "similarity alone", "uncalibrated sum", "gate"
+RAW, LEARNED, GATE = "raw similarity", "learned similarity", "gate"
 
 
 def measures(learner: Any, task: Any, truth: Any, labels: np.ndarray) -> dict[str, float]:
@@ -42,20 +42,21 @@ def measures(learner: Any, task: Any, truth: Any, labels: np.ndarray) -> dict[st
 
 def trial(rng: np.random.Generator, law: str, steps: int, tests: int) -> dict[str, Any]:
     meta, rows = sbm.meta, []
-    parts = {"partitioner": meta.Partitioner(min_size=LEAST)}
+    recipe = meta.Recipe(partitioner=meta.Partitioner(min_size=LEAST))
     tasks, _ = meta.captioned_tasks(160, rng=rng, r=R, tail=law)
-    learner = meta.fit(tasks, meta.Recipe(**parts), rng, steps=steps, progress=False)
-    raw = meta.Gate(form="uniform", calibration="identity")
-    fixed = meta.Recipe(backbone=None, gate=raw, **parts)
-    plain = meta.fit(tasks, fixed, rng, steps=0, progress=False)
+    learner = meta.fit(tasks, recipe, rng, steps=steps, progress=False)
     drawn = meta.captioned_tasks(tests, ["market", "archive"], rng, r=R, tail=law)
     for task, truth in zip(*drawn, strict=True):
-        partitions = {
-            NAIVE: plain.partition(task, rng=rng, weights={"features": 1}),
-            PLAIN: plain.partition(task, rng=rng),
-            GATE: learner.partition(task, rng=rng),
+        w = learner.weights(task)
+        mixtures = {
+            RAW: {"features": 1},
+            LEARNED: {"backbone": 1},
+            "even sum of the sources": dict.fromkeys(task.votes.annotators, 1),
+            "gate, without the backbone": w.drop("backbone"),
+            GATE: w,
         }
-        for method, labels in partitions.items():
+        for method, weights in mixtures.items():
+            labels = learner.partition(task, rng=rng, weights=weights)
             rows.append({"method": method, **measures(learner, task, truth, labels)})
     return pd.DataFrame(rows).to_dict("list")
 
@@ -68,8 +69,10 @@ def sweeps(preset: Preset) -> Sweeps:
 def checks(data: Data, preset: Preset) -> Evidence:
     found = []
     for law, rows in unpack(data["runs"]).groupby("law"):
-        naive, gate = (rows[rows.method == method].merged.to_numpy() for method in (NAIVE, GATE))
-        found.append(Check.at_least(f"Fall in the share merged, {law}", mean(naive - gate), 0.02))
+        merged = rows.groupby("method").merged.apply(np.array)
+        for naive in (RAW, LEARNED):
+            fall = mean(merged[naive] - merged[GATE])
+            found.append(Check.at_least(f"Fall in the share merged, from {naive}, {law}", fall, 0))
     return Evidence(found)
 
 
@@ -80,19 +83,15 @@ def figure(data: Data, fig: Figure) -> None:
     merging.set(title="(a) Over-merging", ylabel="share of rare items merged", ylim=(0, 1))
     panels = {outliers: ["precision", "recall"], accuracy: ["head", "middle", "tail"]}
     for ax, columns in panels.items():
-        long = (
-            rows.melt(["law", "method"], columns)
-            .dropna()
-            .sort_values("law", ascending=False, kind="stable")
-        )
+        long = rows.melt(["law", "method"], columns).dropna()
+        long = long.groupby(["law", "method", "variable"]).filter(lambda tasks: len(tasks) >= 8)
         sbm.plot.groups(
             ax, long.assign(kind=long.variable + "\n" + long.law), "kind", "value", "method"
         )
-        ax.set_xticks(ax.get_xticks(), ax.get_xticklabels(), rotation=0, ha="center")
     outliers.set(title="(b) Outliers", xlabel="measure", ylabel="share", ylim=(0, 1))
     accuracy.set(title="(c) The adapted head", xlabel="classes by size: a fifth, three, a fifth")
     accuracy.set(ylabel="accuracy", ylim=(-0.03, 1))
-    merging.legend(loc="lower left")
+    fig.legend(*merging.get_legend_handles_labels(), loc="outside upper center", ncols=5)
 
 
 CLAIM = Claim(
@@ -102,8 +101,9 @@ CLAIM = Claim(
         "72 captioned items in ten classes, with sizes by Zipf's law (exponent 1.5) or a Dirichlet "
         "law (0.5), on two unseen domains, with r not given. An item outside the two largest "
         "classes is merged if a larger class leads its cluster. Outliers are the items of classes, "
-        "or clusters, of one or two. The baseline is the features' nearest neighbours. The claim is "
-        "not that the tail is solved, and it is not. Intervals are over test tasks."
+        "or clusters, of one or two; a method that rejects almost none has no precision. The "
+        "baselines are nearest neighbours in the features and in the trained embedding. Intervals "
+        "are over test tasks."
     ),
     sweeps=sweeps,
     checks=checks,

@@ -24,9 +24,8 @@ def ablated(name: str) -> Any:
         "no gate": {"gate": meta.Gate(form="uniform", flips=0)},
         "no calibration": {"gate": meta.Gate(calibration="identity")},
         "shared head": {"adapter": meta.Adapter(head="shared")},
+        "components": {"partitioner": meta.Partitioner(method="components", refine=0)},
     }
-    if name == "components":  # the best of the thresholds 0.3 to 0.8, on the training domains
-        return replace(whole, partitioner=meta.Partitioner(method=name, refine=0, threshold=0.6))
     return replace(whole, **changes.get(name, {}))
 
 
@@ -59,7 +58,7 @@ def trial(rng: np.random.Generator, name: str, steps: int, tests: int) -> dict[s
 
 
 def sweeps(preset: Preset) -> Sweeps:
-    grid = {"name": [*LOOPS[::-1], *ABLATIONS[::-1], WHOLE], "steps": preset.pick(150, 400)}
+    grid = {"name": [*LOOPS[::-1], *ABLATIONS[::-1], WHOLE], "steps": preset.pick(200, 400)}
     return {"runs": (sbm.Study(trial, grid | {"tests": preset.pick(180, 450)}), preset.pick(1, 3))}
 
 
@@ -94,7 +93,7 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "ablations",
-    says="The gate, calibration, the per-task head, the partitioner and diverse sources each matter.",
+    says="The gate, calibration, per-task head, partitioner and diverse sources each matter.",
     method=(
         "The synthetic benchmark's unseen domains, with r not given. One part at a time is taken "
         "from the default learner, here without refinement or the backbone's votes. Accuracy is "

@@ -54,7 +54,7 @@ def sweeps(preset: Preset) -> Sweeps:
             sbm.Study(heads, [{"noise": e, "n": n} for e, n in cells]),
             preset.pick(600, 2000),
         ),
-        "backbones": (sbm.Study(backbones, grid), preset.pick(16, 24)),
+        "backbones": (sbm.Study(backbones, grid), 24),
     }
 
 

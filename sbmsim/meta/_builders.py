@@ -100,7 +100,7 @@ def _clustered(z: Array, count: int, rng: np.random.Generator) -> Array:
 def _augmented(
     pool: Array, z: Array | None, count: int, augment: Augment, rng: np.random.Generator
 ) -> Array:
-    """[task, class, shot, feature]. Given z, half of a class's shots are its anchor's neighbours."""
+    """[task, class, shot, feature]. Given z, half of a class is its anchor's neighbours."""
     anchors = np.array([rng.choice(len(pool), _WAYS, replace=False) for _ in range(count)])
     rows = np.repeat(anchors[..., None], _SHOTS, -1)
     if z is not None:

@@ -71,7 +71,7 @@ def rank_one(t: Tensor, gram: Tensor) -> Tensor:
 
 def _triangles(seen: Seen) -> Descriptor:
     """For one annotator: T_kkk, the size of T_klm over distinct indices, and the weights that T
-    suggests with and without the T_kkk. For two: T_kkl, T_kll, ⟨C_k, C_l⟩, and how much more than
+    suggests: whole, without the T_kkk, and over distinct indices. For two: T_kkl, T_kll, ⟨C_k, C_l⟩, and how much more than
     by chance they share their pairs.
     """
     n, same = seen.live.sum(), jnp.eye(len(seen.votes))
@@ -84,10 +84,13 @@ def _triangles(seen: Seen) -> Descriptor:
     chance = jnp.outer(counts, counts) / (n * (n - 1))
     excess = (both - chance) / jnp.sqrt(jnp.outer(counts, counts) + TINY)
     alone = same[:, :, None] * same
-    guesses = jax.vmap(rank_one, (0, None))(jnp.stack([t, t * (1 - alone)]), likeness(c))
-    nodes = jnp.column_stack([(twice * same).sum(1), others, *guesses])
+    alike = likeness(c)
+    guesses = jax.vmap(rank_one, (0, None))(jnp.stack([t, t * (1 - alone), t * distinct]), alike)
+    nodes = jnp.arcsinh(jnp.column_stack([(twice * same).sum(1), others, *guesses]))
     edges = jnp.stack([twice, twice.T, _gram(c) / jnp.sqrt(n), 4 * excess], -1)
-    return Descriptor(jnp.arcsinh(nodes), jnp.arcsinh(edges), t)
+    # asinh flattens the large moments of clear tasks, so these are also given on a linear scale.
+    nodes = jnp.column_stack([nodes, *(2 * guesses / (abs(guesses).max(1, keepdims=True) + 1))])
+    return Descriptor(nodes, jnp.dstack([jnp.arcsinh(edges), 6 * alike * (1 - same)]), t)
 
 
 def _statistics(seen: Seen) -> Descriptor:
@@ -116,4 +119,4 @@ def _gram(matrices: Tensor) -> Tensor:
 
 
 PARTS = {"triangles": _triangles, "statistics": _statistics}
-SIZES = {"triangles": (4, 4), "statistics": (7, 1)}  # features of a node and of an edge
+SIZES = {"triangles": (8, 5), "statistics": (7, 1)}  # features of a node and of an edge

@@ -52,7 +52,8 @@ def groups(ax: Axes, frame: pd.DataFrame, x: str, y: str, by: str | None = None)
     places = codes + (series - series.max() / 2) * min(0.2, 0.7 / (series.max() + 1))
     measured(ax, frame.assign(**{x: places}), x, y, by, label="{}" if by else None)
     ax.set_xticks(range(len(names)), map(str, names), parse_math=False)
-    if sum(len(str(name)) + 2 for name in names) > 45:
+    longest = max(len(line) for name in names for line in f"{name} ".splitlines())
+    if longest * len(names) > 0.15 * ax.bbox.width * 100 / ax.figure.dpi:  # 15 letters an inch
         for label in ax.get_xticklabels():
             label.set(rotation=35, horizontalalignment="right", rotation_mode="anchor")
     ax.set(xlim=(-0.5, len(names) - 0.5), gid=NAMED)
