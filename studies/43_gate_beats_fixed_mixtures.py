@@ -1,5 +1,6 @@
 """Does a learned gate beat fixed mixtures, on unseen domains? And where does it lose? (§7)"""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,7 @@ import sbmsim as sbm
 from sbmsim.sweep import Check, Claim, Data, Evidence, Preset, Sweeps, mean, unpack
 
 FIXED = ["uniform", "global", "best-single"]
-ORDER = [*FIXED, "untrained", "dawid-skene", "triangles", "fuse", "gate", "learner", "oracle"]
+ORDER = [*FIXED, "untrained", "dawid-skene", "fuse"]
 NAMES = {"gate": "gate alone", "learner": "gate, refined", "backbone": "gate and backbone"}
 RIVALS = ["triangles", "triangles-refined", "gate", "learner", "oracle"]
 
@@ -24,56 +25,60 @@ def duplicates(domains: Any) -> list[str]:
     return ["D".join(domain.rsplit("U", 1)) for domain in domains]
 
 
+VARIANTS: dict[str, dict[str, Any]] = {
+    "junk": {"alter": junk},
+    "duplicates": {"alter": duplicates},
+    "n = 24": {"n": 24, "r": (3, 4), "rate": 0.3},
+    "rate 0.09": {"rate": 0.09},
+}
+
+
+def scored(learner: Any, drawn: Any, methods: Any, rng: np.random.Generator) -> pd.DataFrame:
+    """With r given, and not."""
+    return pd.concat(
+        sbm.meta.evaluate(learner, *drawn, methods, rng, r_given=given).assign(case=case)
+        for case, given in (("r given", True), ("r not given", False))
+    )
+
+
+def unseen(count: int, rng: np.random.Generator, alter: Any = list, **options: Any) -> Any:
+    tasks, truths = sbm.meta.synthetic_tasks(count, alter(sbm.meta.UNSEEN), rng, **options)
+    return tasks, [truth.labels for truth in truths]
+
+
+def votes(fit: Any, tests: int, rng: np.random.Generator) -> Iterator[pd.DataFrame]:
+    meta, drawn = sbm.meta, unseen(tests, rng)
+    recipe = meta.Recipe(backbone=None)
+    yield scored(fit(recipe), drawn, ["uniform", "best-single", "dawid-skene", *RIVALS], rng)
+    yield scored(fit(recipe, steps=0), drawn, "gate", rng).assign(method="untrained")
+    one_w = meta.Recipe(backbone=None, gate=meta.Gate(form="global", flips=0))
+    yield scored(fit(one_w), drawn, "gate", rng).assign(method="global")
+
+
+def backbone(fit: Any, tests: int, rng: np.random.Generator) -> Iterator[pd.DataFrame]:
+    learner = fit()
+    yield scored(learner, unseen(tests, rng), "learner", rng).assign(method="backbone")
+    yield scored(learner, unseen(tests // 4, rng), "fuse", rng)  # which is slow on small tasks
+
+
+def variants(fit: Any, tests: int, rng: np.random.Generator) -> Iterator[pd.DataFrame]:
+    gate = fit(sbm.meta.Recipe(backbone=None))
+    for case, options in VARIANTS.items():
+        drawn = unseen(tests // 2, rng, **options)
+        yield sbm.meta.evaluate(gate, *drawn, RIVALS, rng, r_given=True).assign(case=case)
+
+
 def trial(rng: np.random.Generator, part: str, steps: int, tests: int) -> dict[str, Any]:
-    meta = sbm.meta
-    seen, unseen = meta.TRAINING, meta.UNSEEN
-    tasks, _ = meta.synthetic_tasks(600, [*seen, *junk(seen), *duplicates(seen)], rng)
-    fit = partial(meta.fit, tasks, rng=rng, steps=steps, progress=False)
-    frames = []
-
-    def score(case: str, learner: Any, drawn: Any, methods: Any, given: bool = True) -> Any:
-        labels = [truth.labels for truth in drawn[1]]
-        frame = meta.evaluate(learner, drawn[0], labels, methods, rng, r_given=given)
-        frames.append(frame.assign(case=case))
-        return frames[-1]
-
-    if part == "variants":
-        gate = fit(meta.Recipe(backbone=None))
-        cases: dict[str, dict[str, Any]] = {
-            "junk": {"domains": junk(unseen)},
-            "duplicates": {"domains": duplicates(unseen)},
-            "n = 24": {"domains": unseen, "n": 24, "r": (3, 4), "rate": 0.3},
-            "rate 0.09": {"domains": unseen, "rate": 0.09},
-        }
-        for case, options in cases.items():
-            score(case, gate, meta.synthetic_tasks(tests // 2, rng=rng, **options), RIVALS)
-    else:
-        drawn = meta.synthetic_tasks(tests, unseen, rng)
-        others = (
-            {"backbone": fit()}
-            if part == "backbone"
-            else {
-                "global": fit(meta.Recipe(backbone=None, gate=meta.Gate(form="global", flips=0))),
-                "untrained": fit(meta.Recipe(backbone=None), steps=0),
-            }
-        )
-        gate = fit(meta.Recipe(backbone=None)) if part == "votes" else None
-        for case, given in (("r given", True), ("r not given", False)):
-            for name, other in others.items():
-                score(case, other, drawn, "learner" if name == "backbone" else "gate", given)[
-                    "method"
-                ] = name
-            if gate:
-                score(case, gate, drawn, [m for m in ORDER if m not in (*others, "fuse")], given)
-            else:
-                few = [half[: tests // 4] for half in drawn]  # it is slow on tasks this small
-                score(case, others["backbone"], few, "fuse", given)
+    seen = sbm.meta.TRAINING
+    tasks, _ = sbm.meta.synthetic_tasks(600, [*seen, *junk(seen), *duplicates(seen)], rng)
+    fit = partial(sbm.meta.fit, tasks, rng=rng, steps=steps, progress=False)
+    frames = {"votes": votes, "backbone": backbone, "variants": variants}[part](fit, tests, rng)
     return pd.concat(frames)[["case", "method", "task", "ari"]].to_dict("list")
 
 
 def sweeps(preset: Preset) -> Sweeps:
     grid = {"part": ["votes", "backbone", "variants"], "steps": preset.pick(250, 400)}
-    return {"runs": (sbm.Study(trial, grid | {"tests": preset.pick(144, 450)}), preset.pick(1, 3))}
+    return {"runs": (sbm.Study(trial, grid | {"tests": preset.pick(120, 450)}), preset.pick(1, 3))}
 
 
 def checks(data: Data, preset: Preset) -> Evidence:
@@ -92,7 +97,7 @@ def figure(data: Data, fig: Figure) -> None:
     rows = unpack(data["runs"])
     left, right = fig.subplots(1, 2, sharey=True, width_ratios=[3, 2])
     fig.set_figheight(4)
-    plain = rows[rows.part != "variants"].set_index("method").loc[[*ORDER, "backbone"]]
+    plain = rows[rows.part != "variants"].set_index("method").loc[[*ORDER, *RIVALS, "backbone"]]
     sbm.plot.groups(left, plain.reset_index().replace(NAMES), "method", "ari", "case")
     left.set(title="(a) Unseen domains", ylabel="ARI", ylim=(-0.05, 1))
     sbm.plot.groups(right, rows[rows.part == "variants"].replace(NAMES), "case", "ari", "method")

@@ -58,8 +58,8 @@ def trial(rng: np.random.Generator, name: str, steps: int, tests: int) -> dict[s
 
 
 def sweeps(preset: Preset) -> Sweeps:
-    grid = {"name": [*LOOPS[::-1], *ABLATIONS[::-1], WHOLE], "steps": preset.pick(200, 400)}
-    return {"runs": (sbm.Study(trial, grid | {"tests": preset.pick(180, 450)}), preset.pick(1, 3))}
+    grid = {"name": [*LOOPS[::-1], *ABLATIONS[::-1], WHOLE], "steps": preset.pick(160, 400)}
+    return {"runs": (sbm.Study(trial, grid | {"tests": preset.pick(150, 450)}), preset.pick(1, 3))}
 
 
 def of(data: Data, names: list[str]) -> pd.DataFrame:

@@ -32,6 +32,14 @@ VERDICTS = {
     "constant-approximation": "corrected",
     "components-are-brittle": "holds",
     "near-linear-time": "holds",
+    "gate-gets-gradient": "corrected",
+    "outer-loss-tracks-snr": "corrected",
+    "gate-beats-fixed-mixtures": "holds",
+    "gate-tracks-corruption": "holds",
+    "separation-predicts-quality": "corrected",
+    "long-tail": "holds",
+    "ablations": "holds",
+    "risk-bound": "corrected",
 }
 RECOVERY, IDENTIFIABILITY = list(VERDICTS)[:9], list(VERDICTS)[9:14]
 
@@ -157,6 +165,9 @@ def test_a_broken_solver_changes_the_verdict(name, function, broken, monkeypatch
         ("components-are-brittle", "no_merge", lambda value: value**3),
         ("components-are-brittle", "giant_share", lambda value: 0.85 * value),
         ("near-linear-time", "exponent", lambda value: value + 1 / 3),
+        ("outer-loss-tracks-snr", "tau", lambda value: -value),
+        ("separation-predicts-quality", "limit", lambda value: value - 0.25),
+        ("risk-bound", "mean_head_risk", lambda value: 1.3 * value),
     ],
 )
 def test_a_wrong_prediction_changes_the_verdict(out, name, prediction, spoil, monkeypatch):
@@ -166,3 +177,38 @@ def test_a_wrong_prediction_changes_the_verdict(out, name, prediction, spoil, mo
     right = names[prediction]
     monkeypatch.setitem(names, prediction, lambda *a, **k: spoil(right(*a, **k)))
     assert_overturned(name, evidence(claim, out / "store.sqlite"))
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("gate-gets-gradient", slice(None)),
+        ("gate-beats-fixed-mixtures", slice(1)),
+        ("gate-tracks-corruption", slice(1)),
+        ("long-tail", slice(1)),
+        ("ablations", slice(-2, None)),
+    ],
+)
+def test_a_gate_that_trusts_the_wrong_annotators_changes_the_verdict(out, name, cells, monkeypatch):
+    """Nothing is trained, and the weight goes to whoever agrees least with the others. The cells
+    that are not run again come from the store.
+    """
+    claim, fit, mix = load(name), sbm.meta.fit, sbm.meta.Learner._mix
+    ((study, replicates),) = claim.sweeps(Preset()).values()
+    frame = study.run(replicates, 0, out / "store.sqlite", jobs=1).frame
+
+    def perverse(learner, task, weights=None):
+        names, found = mix(learner, task, weights)
+        if weights is None:
+            flat = found.channels.reshape(len(names), -1)
+            agreement = np.abs(flat @ flat.T).sum(1) * (found.w != 0)
+            found = found._replace(w=np.eye(len(names))[agreement.argmin()])
+        return names, found
+
+    monkeypatch.setattr(sbm.meta, "fit", lambda *a, **k: fit(*a, **k | {"steps": 0}))
+    monkeypatch.setattr(sbm.meta.Learner, "_mix", perverse)
+    broken = sbm.Study(study.trial, study.cells[cells]).run(replicates, 0, jobs=1).frame
+    results = broken.loc[:, "seed":].dropna(axis=1, how="all").filter(regex="^(?!.*gradient)")
+    for column in results:
+        frame.loc[frame.index[cells], column] = results[column].to_numpy()
+    assert_overturned(name, claim.checks({"runs": frame}, Preset()))

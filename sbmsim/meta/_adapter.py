@@ -8,6 +8,7 @@ of item j".
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import jax
@@ -61,19 +62,21 @@ class Adapter:
         """`params` has the backbone and any shared head. So has the result, with the classes."""
         classes = jnp.where(members.sum(0) > 0, 0, -1e4)  # logits that rule out the empty ones
         state = {"backbone": params["backbone"], "head": self._fresh(params, x, members)}
-        inner = cross_entropy if self.loss == "cross-entropy" else _contrastive
 
-        def step(moving: Params, _: None) -> tuple[Params, None]:
+        def step(inner: Callable[[Tensor, Tensor], Tensor], moving: Params) -> Params:
             def loss(moving: Params) -> Tensor:
                 return inner(logits(state | moving | {"classes": classes}, x), members)
 
             slope = jax.grad(loss)(moving)
             slope = jax.lax.stop_gradient(slope) if self.gradient == "first-order" else slope
-            return jax.tree.map(lambda p, g: p - self.rate * g / _SHARPNESS, moving, slope), None
+            return jax.tree.map(lambda p, g: p - self.rate * g / _SHARPNESS, moving, slope)
 
         moving = {"head": state["head"]} if self.gradient == "head-only" else state
+        inner = cross_entropy if self.loss == "cross-entropy" else _contrastive
+        if inner is _contrastive and self.head in ("linear", "mlp"):
+            moving = step(cross_entropy, moving)  # pairs alone cannot say which output is whose
         if self.steps:
-            moving = jax.lax.scan(step, moving, length=self.steps)[0]
+            moving = jax.lax.fori_loop(0, self.steps, lambda _, now: step(inner, now), moving)
         return state | moving | {"classes": classes}
 
     def _fresh(self, params: Params, x: Tensor, members: Tensor) -> Params:
@@ -83,14 +86,13 @@ class Adapter:
         if self.head == "prototype":
             means = z.T @ members / (members.sum(0) + TINY)
             return {"w": means, "b": -(means**2).sum(0) / 2}
-        fixed = np.random.default_rng(0)
-        head = {"hidden": layer(z.shape[1], _HIDDEN, fixed, z.shape[1] ** 0.5)}
-        head = head if self.head == "mlp" else {}
-        # Zero is a saddle of the contrastive loss, which cannot tell the classes apart there.
-        noise = 0.05 * (self.loss == "contrastive")
-        head |= layer(_HIDDEN if head else z.shape[1], MAX_ITEMS, fixed, noise)
-        head |= {"w": head["w"][:, :slots], "b": head["b"][:slots]}
-        return jax.tree.map(lambda a: jnp.asarray(a, jnp.float32), head)
+        width = z.shape[1]
+        if self.head == "linear":
+            return {"w": jnp.zeros((width, slots)), "b": jnp.zeros(slots)}
+        hidden = jax.tree.map(
+            jnp.asarray, layer(width, _HIDDEN, np.random.default_rng(0), width**0.5)
+        )
+        return {"hidden": hidden, "w": jnp.zeros((_HIDDEN, slots)), "b": jnp.zeros(slots)}
 
 
 def logits(adapted: Params, x: Tensor) -> Tensor:

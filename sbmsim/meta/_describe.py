@@ -71,8 +71,8 @@ def rank_one(t: Tensor, gram: Tensor) -> Tensor:
 
 def _triangles(seen: Seen) -> Descriptor:
     """For one annotator: T_kkk, the size of T_klm over distinct indices, and the weights that T
-    suggests: whole, without the T_kkk, and over distinct indices. For two: T_kkl, T_kll, ⟨C_k, C_l⟩, and how much more than
-    by chance they share their pairs.
+    suggests: whole, without the T_kkk, and over distinct indices. For two: T_kkl, T_kll,
+    ⟨C_k, C_l⟩, and how much more than by chance they share their pairs.
     """
     n, same = seen.live.sum(), jnp.eye(len(seen.votes))
     c, shown = scaled(centred(seen.votes), n), abs(seen.votes)

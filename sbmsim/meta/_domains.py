@@ -109,7 +109,11 @@ def read_domains(path: str | PathLike[str]) -> Domains:
             ) from None
     if "domain" not in arrays:
         raise ValueError(f"{path} has no array named domain. It has: {', '.join(arrays)}")
-    domain, names, labels = (arrays.pop(key, None) for key in ("domain", "domain_names", "y"))
+    domain, names, labels = (
+        arrays.pop("domain"),
+        arrays.pop("domain_names", None),
+        arrays.pop("y", None),
+    )
     if names is not None and domain.dtype.kind in "iuf":
         if not np.isin(domain, np.arange(names.size)).all():
             raise ValueError(f"in {path}, domain must count from 0 to {names.size - 1}, by name")

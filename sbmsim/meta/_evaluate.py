@@ -20,8 +20,8 @@ from ._channels import VoteChannel, same_class
 from ._inputs import room
 from ._layers import centred, scaled
 from ._learner import Learner
-from ._partitioner import Mix, Partitioner
-from ._refine import Stage, first_guess, settle
+from ._partitioner import Mix, Partitioner, modular
+from ._refine import Stage, settle
 from ._task import Task, Truth, checked_tasks, dense, links_only
 
 METHODS = (
@@ -118,7 +118,7 @@ def _weights(method: str, task: Task, mix: Mix, r: int | None) -> dict[str, Arra
 
 def _oracle(sheet: Array, truth: Array, r: int | None, rng: np.random.Generator) -> Array:
     ratios = VoteChannel(sheet).ratios(same_class(truth))
-    start = spectral(ratios, r or first_guess(len(truth)), rng)
+    start = spectral(ratios, r, rng) if r else modular(ratios, rng)
     return settle(start, [Stage(lambda _: ratios, Partitioner().refine)], r is None, rng)
 
 

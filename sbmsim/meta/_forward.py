@@ -62,7 +62,9 @@ def outer_losses(
     w = gated if w is None else w
     held = votes * (1 - support)
     targets = recipe.gate._calibrate(params["gate"], held, live.sum())
-    mixture = Mixture(w, channels, held, targets, pairs, 1.0 * half, live.sum())
+    mixture = Mixture(
+        w, channels, held, targets, pairs, pairs * (1 - support), 1.0 * half, live.sum()
+    )
 
     first, second = (task.x, task.x) if task.altered is None else task.altered
 

@@ -36,7 +36,7 @@ class Learner:
     @property
     def history(self) -> pd.DataFrame:
         """A row a step: each part's loss and the norm of its gradient. `.plot()` draws curves."""
-        frame = pd.DataFrame(self._state.history)
+        frame = pd.DataFrame(self._state.history).sort_index(axis=1, ascending=False)
         return frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="step"))
 
     def weights(self, task: Task) -> pd.Series:

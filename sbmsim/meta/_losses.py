@@ -17,6 +17,7 @@ class Mixture(NamedTuple):
     held: Tensor  # [k, i, j]: the held-out votes that are to be predicted, ±1 or 0
     targets: Tensor  # the same, calibrated
     pairs: Tensor  # 1 for two different items, neither of them padding
+    out: Tensor  # 1 for those of them that are held out
     half: Tensor  # 1 for a random half of the pairs
     n: Tensor
 
@@ -54,7 +55,7 @@ def leave_one_out(mixture: Mixture, similarity: Similarity) -> Tensor:
     w, n = mixture.w, mixture.n
     scores = mixture.scores()
     without = jax.lax.stop_gradient(scores - w[:, None, None] * mixture.channels)
-    sigma = standardised(jax.vmap(similarity)(without), mixture.pairs)
+    sigma = standardised(jax.vmap(similarity)(without), mixture.out)
     fits = (sigma * mixture.targets).sum((1, 2)) / n
     return (scores**2).sum() / (2 * n) - w @ fits
 
@@ -65,7 +66,7 @@ def _surprise(mixture: Mixture, similarity: Similarity, signs: Tensor) -> Tensor
     """
     yes, seen = mixture.held > 0, abs(mixture.held)
     base = jnp.log((total(yes) + 1) / (total(seen) - total(yes) + 1))
-    sigma = standardised(similarity(mixture.scores()), mixture.pairs)
+    sigma = standardised(similarity(mixture.scores()), mixture.out)
     shift = _SLOPE * signs[:, None, None] * sigma
     rise = jax.nn.softplus(base + shift) - jax.nn.softplus(base) - yes * shift
     return (rise * seen).sum((1, 2)) / (2 * mixture.n)

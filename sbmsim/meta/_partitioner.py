@@ -16,7 +16,7 @@ from ..partition._links import renumber
 from ..partition._reject import real
 from ._channels import ScoreChannel, VoteChannel, same_class
 from ._layers import TINY, Tensor, one_hot, scaled
-from ._refine import Stage, first_guess, settle
+from ._refine import Stage, settle
 
 METHODS = ("soft", "spectral", "correlation", "components")
 _ROUNDS = 4  # of sampling on the scores as they stand
@@ -104,7 +104,7 @@ class Partitioner:
         """Refinement stays near its start, so it tries others until the classes are borne out."""
         built = mix.links[mix.w != 0].all()
         if built and self.method == "soft" and r is None:
-            return _modular(mix.scores(), rng)
+            return modular(mix.scores(), rng)
         if built or not self.refine:
             return self._attempt(mix.scores(), [], r, rng)
         votes = VoteChannel(mix.sheet, np.where(mix.links, _LINK_VOICE, 1))
@@ -123,7 +123,7 @@ class Partitioner:
     ) -> Array:
         if self.method == "soft":
             stages = [Stage(ScoreChannel(scores).ratios, _ROUNDS), *stages]
-            start = self._start(scores, r or first_guess(len(scores)), rng)
+            start = self._start(scores, r, rng) if r else modular(scores, rng)
             return settle(start, stages, r is None, rng)
         labels = self._start(scores, r, rng)
         return settle(labels, stages, False, rng) if stages else labels
@@ -145,7 +145,8 @@ class Partitioner:
         return labels.astype(np.int64)
 
 
-def _modular(scores: Array, rng: np.random.Generator) -> Array:
+def modular(scores: Array, rng: np.random.Generator) -> Array:
+    """The partition with the largest sum of centred scores inside its classes."""
     centred = (scores + scores.T) / 2 - scores.sum() / (scores.size - len(scores))
     return correlation_clustering(centred, rng, method="local", penalty=0)
 

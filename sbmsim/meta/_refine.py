@@ -21,11 +21,6 @@ class Stage(NamedTuple):
     rounds: int
 
 
-def first_guess(n: int) -> int:
-    """The number of classes to start from, when it is not known."""
-    return max(2, round(n**0.5 / 1.5))
-
-
 def settle(labels: Array, stages: list[Stage], free: bool, rng: np.random.Generator) -> Array:
     """Each item's likeliest class after the stages. If `free`, classes come and go on the way."""
     n, labels, state = len(labels), np.maximum(labels, 0).astype(np.int32), streams(rng)

@@ -97,7 +97,7 @@ def check_task(task: Any) -> None:
 
 
 def checked_tasks(tasks: Iterable[Task]) -> list[Task]:
-    listed = [tasks] if isinstance(tasks, Task) else list(tasks)
+    listed: list[Any] = [tasks] if isinstance(tasks, Task) else list(tasks)
     if not listed:
         raise ValueError("there are no tasks")
     if len(listed) == 2 and all(isinstance(part, list) for part in listed):
