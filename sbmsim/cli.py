@@ -164,7 +164,8 @@ def _learn(
     items
         The items in a task, by default 40 for images and files, and else 72.
     classes
-        The classes in a task, by default 5 for images and files, and else 3 to 6.
+        The classes in a task, by default 3 to 6. For images and files, test tasks have 5 by
+        default, and training tasks are drawn without the labels unless this is given.
     steps
         Training steps, by default 400.
     learning_rate

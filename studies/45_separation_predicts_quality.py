@@ -143,7 +143,7 @@ def figure(data: Data, fig: Figure) -> None:
     binned["tau"] = ordered.tau.groupby([binned.method, binned.tau]).transform("mean")
     binned = binned.groupby(["method", "tau"]).filter(lambda rows: len(rows) >= 10)
     sbm.plot.measured(recovery, binned, "tau", "overlap", "method", label="{}")
-    taus = [0, *np.linspace(1, binned.tau.max() ** 0.25, 12) ** 4]
+    taus = [0, 0.98, *np.linspace(1.02, binned.tau.max() ** 0.25, 12) ** 4]
     sbm.plot.curve(recovery, taus, [limit(tau) for tau in taus], "limit at large n")
     recovery.set(title="(b) Quality against τ(w), n = 72", xlabel="τ(w)")
     ordered = ordered.drop_duplicates(["K", "correlation", "method", "tau"])  # fixed w: one τ

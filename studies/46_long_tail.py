@@ -78,18 +78,22 @@ def checks(data: Data, preset: Preset) -> Evidence:
 
 def figure(data: Data, fig: Figure) -> None:
     rows = unpack(data["runs"])
-    merging, outliers, accuracy = fig.subplots(1, 3, width_ratios=[2, 3, 4])
+    merging, outliers, accuracy = fig.subplots(1, 3, width_ratios=[2, 3.3, 5])
     sbm.plot.groups(merging, rows, "law", "merged", "method")
     merging.set(title="(a) Over-merging", ylabel="share of rare items merged", ylim=(0, 1))
-    panels = {outliers: ["precision", "recall"], accuracy: ["head", "middle", "tail"]}
+    # Every method has a recall, so with that first the series keep their colours.
+    panels = {outliers: ["recall", "precision"], accuracy: ["head", "middle", "tail"]}
     for ax, columns in panels.items():
         long = rows.melt(["law", "method"], columns).dropna()
         long = long.groupby(["law", "method", "variable"]).filter(lambda tasks: len(tasks) >= 8)
         sbm.plot.groups(
             ax, long.assign(kind=long.variable + "\n" + long.law), "kind", "value", "method"
         )
-    outliers.set(title="(b) Outliers", xlabel="measure", ylabel="share", ylim=(0, 1))
-    accuracy.set(title="(c) The adapted head", xlabel="classes by size: a fifth, three, a fifth")
+    outliers.set(title="(b) Outliers", xlabel="measure", ylabel="share", ylim=(-0.03, 1))
+    accuracy.set(
+        title="(c) The adapted head",
+        xlabel="the largest two classes, the next six, the smallest two",
+    )
     accuracy.set(ylabel="accuracy", ylim=(-0.03, 1))
     fig.legend(*merging.get_legend_handles_labels(), loc="outside upper center", ncols=5)
 

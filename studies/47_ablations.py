@@ -10,9 +10,14 @@ from matplotlib.figure import Figure
 import sbmsim as sbm
 from sbmsim.sweep import Check, Claim, Data, Evidence, Preset, Sweeps, mean, unpack
 
-WHOLE = "whole"
-SOURCES = {"two sources": lambda d: d[:2], "near-copies": lambda d: d[:2] + "DDD"}
-ABLATIONS = ["no gate", "no calibration", "shared head", "components", *SOURCES]
+WHOLE, DIVERSE = "whole", "two good of five"
+PARTS = ["no gate", "no calibration", "shared head", "components"]
+# A domain and a rate. The three have as many good votes, so the oracle would do as well on each.
+SOURCES = {
+    DIVERSE: ("GGUUU", 0.16),
+    "one good of two": ("GU", 0.32),
+    "one, and its copy": ("GDUUU", 0.32),
+}
 LOOPS = ["own votes alone", "own and useless", "own and informative"]
 
 
@@ -30,10 +35,11 @@ def ablated(name: str) -> Any:
 
 
 def ablation(rng: np.random.Generator, name: str, steps: int, tests: int) -> pd.DataFrame:
-    meta, keep = sbm.meta, SOURCES.get(name, str)
-    tasks, _ = meta.synthetic_tasks(300, [keep(domain) for domain in meta.TRAINING], rng)
+    meta = sbm.meta
+    domain, rate = SOURCES.get(name, ("", 0.16))
+    tasks, _ = meta.synthetic_tasks(300, domain or meta.TRAINING, rng, rate=rate)
     learner = meta.fit(tasks, ablated(name), rng, steps=steps, progress=False)
-    unseen = meta.synthetic_tasks(tests, [keep(domain) for domain in meta.UNSEEN], rng)
+    unseen = meta.synthetic_tasks(tests, domain or meta.UNSEEN, rng, rate=rate)
     return meta.evaluate(learner, *unseen, rng=rng)[["misclustering", "accuracy"]]
 
 
@@ -58,7 +64,7 @@ def trial(rng: np.random.Generator, name: str, steps: int, tests: int) -> dict[s
 
 
 def sweeps(preset: Preset) -> Sweeps:
-    grid = {"name": [*LOOPS[::-1], *ABLATIONS[::-1], WHOLE], "steps": preset.pick(160, 400)}
+    grid = {"name": [*LOOPS[::-1], *SOURCES, *PARTS[::-1], WHOLE], "steps": preset.pick(160, 400)}
     return {"runs": (sbm.Study(trial, grid | {"tests": preset.pick(150, 450)}), preset.pick(1, 3))}
 
 
@@ -67,17 +73,16 @@ def of(data: Data, names: list[str]) -> pd.DataFrame:
 
 
 def checks(data: Data, preset: Preset) -> Evidence:
-    whole = of(data, [WHOLE]).accuracy
-    return Evidence(
-        [
-            Check.at_least(f"Accuracy lost: {name}", mean(whole - of(data, [name]).accuracy), 0.01)
-            for name in ABLATIONS
-        ]
-    )
+    controls = dict.fromkeys(PARTS, WHOLE) | {name: DIVERSE for name in SOURCES if name != DIVERSE}
+    lost = {
+        name: of(data, [whole]).accuracy - of(data, [name]).accuracy
+        for name, whole in controls.items()
+    }
+    return Evidence([Check.at_least(f"Accuracy lost: {n}", mean(v), 0.01) for n, v in lost.items()])
 
 
 def figure(data: Data, fig: Figure) -> None:
-    parts, loops = of(data, [WHOLE, *ABLATIONS]), of(data, LOOPS)
+    parts, loops = of(data, [WHOLE, *PARTS, *SOURCES]), of(data, LOOPS)
     left, middle, right = fig.subplots(1, 3, width_ratios=[2, 1, 1])
     fig.set_figheight(4)
     both = parts.melt("name", ["accuracy", "misclustering"])
@@ -95,11 +100,12 @@ CLAIM = Claim(
     "ablations",
     says="The gate, calibration, per-task head, partitioner and diverse sources each matter.",
     method=(
-        "The synthetic benchmark's unseen domains, with r not given. One part at a time is taken "
-        "from the default learner, here without refinement or the backbone's votes. Accuracy is "
-        "that of a head fitted to the task's own partition. Panels (b) and (c) let the backbone "
-        "vote, and show what that feedback does with and without informative annotators; the "
-        "features have 6 dimensions of signal in 32. Intervals are over test tasks."
+        "The synthetic benchmark, with r not given. One part at a time is taken from the default "
+        "learner, here without refinement or the backbone's votes; the shared head is not adapted. "
+        "For diversity, the votes of two good annotators are given to one. Accuracy is that of a "
+        "head fitted to the task's own partition. Panels (b) and (c) let the backbone vote, and "
+        "show what that feedback does with and without informative annotators; the features have "
+        "6 dimensions of signal in 32. Intervals are over test tasks."
     ),
     sweeps=sweeps,
     checks=checks,

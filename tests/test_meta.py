@@ -12,6 +12,7 @@ import pytest
 import sbmsim as sbm
 from sbmsim import meta
 from sbmsim.meta import _fit
+from sbmsim.meta._task import dense, listed
 
 SMALL = {"n": (30, 40), "r": (2, 3), "rate": 0.35}  # all pad to one size, so little is compiled
 VOTES_ONLY = meta.Recipe(backbone=None)
@@ -118,6 +119,39 @@ def test_padding_changes_nothing(learner, unseen, monkeypatch):
     assert results() == pytest.approx(tight, abs=1e-4)
 
 
+def test_silent_annotators_change_no_weight(gate, unseen):
+    task = unseen[0][0]
+    sheet = np.concatenate([dense(task.votes), np.zeros_like(dense(task.votes))])
+    weights = gate.weights(meta.Task(listed(sheet, list("abcdefghij"))))
+    assert list(weights) == pytest.approx([*gate.weights(task), *[0] * 5], abs=1e-4)
+
+
+def test_whitening_sees_domains_that_come_in_turn():
+    """Each domain varies along an axis of its own, and all three must be among the components."""
+    votes, rng = meta.synthetic_tasks(1, rng=0, n=40)[0][0].votes, np.random.default_rng(0)
+    tasks = [meta.Task(votes, rng.normal(size=(40, 1)) * np.eye(9)[t % 3]) for t in range(1500)]
+    learner = meta.fit(tasks, meta.Recipe(backbone=meta.Backbone(inputs=3)), steps=0)
+    z = learner.embed(np.eye(9)[:3])
+    assert z @ z.T == pytest.approx(np.eye(3), abs=0.1)
+
+
+def test_pandas_labels_are_matched_by_id(learner, unseen):
+    task, truth = unseen[0][0], unseen[1][0]
+    shuffled = pd.Series(truth.labels).sample(frac=1, random_state=0)
+    plain, by_id = (
+        meta.evaluate(learner, [task], [one], rng=0) for one in (truth.labels, shuffled)
+    )
+    assert plain.equals(by_id)
+    heads = [learner.adapt(pd.DataFrame(task.features), one) for one in (truth.labels, shuffled)]
+    assert list(heads[0].predict(truth.queries)) == list(heads[1].predict(truth.queries))
+
+
+def test_votes_with_one_answer_get_a_warning(gate, unseen):
+    task = rewritten(unseen[0][0], lambda table: table[table.vote == 1])
+    with pytest.warns(UserWarning, match='unlisted="no"'):
+        assert (gate.partition(task) == -1).all()
+
+
 def test_scores_are_the_librarys_mix_up_to_each_annotators_scale(gate, unseen):
     task = unseen[0][0]
     theirs = sbm.mix(task.votes, [0, 1, 0, 0, 0]).toarray()
@@ -202,15 +236,16 @@ def test_an_interrupted_run_resumes_to_the_same_end(tasks, tmp_path, monkeypatch
     assert started == [0, 25, 25, 50]
     assert stored(resumed, tmp_path / "resumed.npz") == unbroken
     before = path.read_bytes()
-    for changed in ({"tasks": tasks[1:]}, {"rng": 1}, {"steps": 61}):
+    for changed in ({"tasks": tasks[1:]}, {"rng": 1}, {"steps": 61}, {"augment": lambda x, rng: x}):
         with pytest.raises(ValueError, match="other tasks, settings or seed"):
             meta.fit(**{"tasks": tasks, "rng": 0, "steps": 60, "checkpoint": path} | changed)
     assert path.read_bytes() == before
 
 
-def test_a_diverging_run_stops_with_a_message(tasks):
+@pytest.mark.parametrize("rate", [5, 1e30])
+def test_a_diverging_run_stops_with_a_message(tasks, rate):
     with pytest.raises(meta.DivergenceError, match=r"step \d+: lower learning_rate"):
-        meta.fit(tasks, rng=0, learning_rate=1e4)
+        meta.fit(tasks, rng=0, learning_rate=rate)
 
 
 def test_bad_input_is_refused_with_its_cause(tasks, learner, gate):
@@ -231,6 +266,7 @@ def test_bad_input_is_refused_with_its_cause(tasks, learner, gate):
         (lambda: meta.Gate(form="attention"), "choose from equivariant"),
         (lambda: meta.Gate(min_mass=2), "min_mass must be a probability"),
         (lambda: meta.Adapter(head="linear"), "give it steps"),
+        (lambda: meta.Adapter(loss="contrastive"), "act on inner steps"),
         (lambda: meta.Recipe(gate="mlp"), r"meta.Gate\("),
         (lambda: learner.weights(own), "cannot be named 'backbone'"),
         (lambda: learner.embed(features[:, :3]), "takes 32 features"),
@@ -245,6 +281,7 @@ def test_bad_input_is_refused_with_its_cause(tasks, learner, gate):
 
 
 def test_jax_loads_with_meta_and_not_before():
-    code = "import sys, sbmsim; print('jax' in sys.modules, sbmsim.meta.PAPER and 'jax' in sys.modules)"
+    loaded = "print('jax' in sys.modules)"
+    code = f"import sys, sbmsim; {loaded}; sbmsim.meta.fit; {loaded}"
     said = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert said.stdout.split() == ["False", "True"]

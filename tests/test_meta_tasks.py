@@ -131,12 +131,19 @@ def test_learn_runs_on_a_file_and_again_from_its_checkpoint(arrays, tmp_path, ca
     assert "other tasks, settings or seed" in capsys.readouterr().err
 
 
-def test_learn_needs_no_labels(arrays, tmp_path, capsys):
-    del arrays["y"]
-    np.savez(tmp_path / "own.npz", **arrays)
-    assert main(["learn", "--data", str(tmp_path / "own.npz"), "--out", str(tmp_path), *QUICK]) == 0
+def test_a_files_labels_change_no_trained_weight_and_are_not_needed(arrays, tmp_path, capsys):
+    y, trained = arrays.pop("y"), []
+    for name, labels in {
+        "scrambled": {"y": np.random.default_rng(0).permutation(y)},
+        "none": {},
+    }.items():
+        np.savez(tmp_path / "own.npz", **arrays, **labels)
+        out = tmp_path / name
+        assert main(["learn", "--data", str(tmp_path / "own.npz"), "--out", str(out), *QUICK]) == 0
+        trained.append({key: a.tobytes() for key, a in np.load(out / "learner.npz").items()})
+    assert trained[0] == trained[1]
     assert "nothing is scored" in capsys.readouterr().out
-    assert set(pd.read_csv(tmp_path / "weights.csv").annotator) == {"clear", "noise", "backbone"}
+    assert set(pd.read_csv(out / "weights.csv").annotator) == {"clear", "noise", "backbone"}
 
 
 @pytest.mark.parametrize(
@@ -146,6 +153,7 @@ def test_learn_needs_no_labels(arrays, tmp_path, capsys):
         ({"domain": np.arange(240) % 3}, [], "count from 0 to 1"),
         ({"y": np.arange(7)}, [], "labels needs one entry for each item"),
         ({"clear": np.ones((9, 3))}, [], "the view clear needs a row"),
+        ({"clear": np.ones((240, 1))}, [], "has one column"),
         ({"clear": np.full((240, 3), np.inf)}, [], "holds an infinity"),
         ({"domain_names": np.array(["a", "b"], object)}, [], "astype(str)"),
         ({"clear": None, "noise": None}, [], "1 to 32 views"),

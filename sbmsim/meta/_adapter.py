@@ -32,7 +32,8 @@ class Adapter:
     """A task's classifier, and how it is fitted.
 
     head: "prototype" starts at the classes' means, "linear" at zero and "mlp" at a fixed random
-        hidden layer. "shared" is a linear head that is learned across tasks, not made afresh.
+        hidden layer. "shared" is a linear head that is learned across tasks, not made afresh: with
+        no steps it ignores a task's labels.
     loss: "cross-entropy" on the pseudo-labels, or "contrastive" on which pairs share one.
     steps, rate: the number and size of the gradient steps.
     gradient: "head-only" adapts the head, and "second-order" the backbone too; the outer gradient
@@ -52,6 +53,8 @@ class Adapter:
         object.__setattr__(self, "steps", whole("steps", self.steps, 0))
         if not 0 < self.rate < math.inf:
             raise ValueError(f"rate must be a finite number above 0, not {self.rate!r}")
+        if not self.steps and (self.loss, self.rate, self.gradient) != (INNER[0], 1, GRADIENTS[0]):
+            raise ValueError("loss, rate and gradient act on inner steps: give steps of 1 or more")
         if self.head in ("linear", "mlp") and not self.steps:
             raise ValueError(f"a fresh {self.head} head knows nothing: give it steps of 1 or more")
 

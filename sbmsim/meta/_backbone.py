@@ -14,7 +14,7 @@ from ._layers import Params, Tensor, layer, unit
 from ._losses import LOSSES
 
 PSEUDO_LABEL = "pseudo-label"
-_SAMPLE = 4000  # rows on which the whitening is fitted
+_SAMPLE = 10_000  # rows on which the whitening is fitted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,8 +42,9 @@ class Backbone:
 
     def _whitening(self, features: list[Array]) -> dict[str, Array]:
         """Component c is scaled by λ_c^(−1/4), which is half way to white."""
-        step = max(1, sum(map(len, features)) // _SAMPLE)
-        rows = np.concatenate(features[::step]).astype(float)
+        wanted = 1 + _SAMPLE * len(features) // sum(map(len, features))
+        chosen = np.random.default_rng(0).permutation(len(features))[:wanted]
+        rows = np.concatenate([features[task] for task in chosen]).astype(float)
         mean = rows.mean(0)
         values, vectors = np.linalg.eigh((rows - mean).T @ (rows - mean) / len(rows))
         values, vectors = values[::-1][: self.inputs], vectors[:, ::-1][:, : self.inputs]

@@ -61,7 +61,7 @@ def rank_one(t: Tensor, gram: Tensor) -> Tensor:
     def normal(u: Tensor) -> Tensor:
         return u / jnp.sqrt((u @ gram * u).sum(1, keepdims=True) + TINY)
 
-    u, inverse = normal(jnp.vstack([jnp.eye(len(t)), jnp.ones(len(t))])), jnp.linalg.inv(gram)
+    u, inverse = normal(jnp.vstack([jnp.eye(len(t)), abs(t).sum((1, 2)) > 0])), jnp.linalg.inv(gram)
     u *= jnp.where((pull(u) * u).sum(1, keepdims=True) < 0, -1, 1)
     shift = abs(t).max()  # it keeps the iteration from swinging between two points
     u = jax.lax.fori_loop(0, 20, lambda _, u: normal(pull(u) @ inverse + shift * u), u)
@@ -77,7 +77,9 @@ def _triangles(seen: Seen) -> Descriptor:
     n, same = seen.live.sum(), jnp.eye(len(seen.votes))
     c, shown = scaled(centred(seen.votes), n), abs(seen.votes)
     t = triangle_moments(c)
-    distinct = (1 - same)[:, :, None] * (1 - same)[:, None] * (1 - same)
+    spoke = total(c**2)[:, 0, 0] > 0
+    apart = (1 - same) * jnp.outer(spoke, spoke)
+    distinct = apart[:, :, None] * apart[:, None] * apart
     twice = (t * same[:, :, None]).sum(1)  # T_kkl
     others = jnp.sqrt((t**2 * distinct).sum((1, 2)) / (distinct.sum((1, 2)) + TINY) + TINY)
     counts, both = shown.sum((1, 2)), _gram(shown)

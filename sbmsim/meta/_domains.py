@@ -27,7 +27,7 @@ class Domains:
     views: by name, an array with a row for each item; a row with a NaN is missing. A stack of grey
         images gives three views: pixels, edges and aligned.
     domain: each item's.
-    labels: each item's class, if known. They decide which items make a task, and score it.
+    labels: each item's class, if known. They score a task, and may decide its items.
     """
 
     def __init__(self, views: Mapping[str, Any], domain: Any, labels: Any = None) -> None:
@@ -48,10 +48,6 @@ class Domains:
         """The domains, in order of appearance."""
         return tuple(map(str, pd.unique(self._domain)))
 
-    @property
-    def labelled(self) -> bool:
-        return self._labels is not None
-
     def tasks(
         self,
         count: int,
@@ -59,25 +55,27 @@ class Domains:
         rng: Rng = None,
         *,
         n: Span = 40,
-        r: Span = 5,
+        r: Span | None = 5,
         neighbors: int = 5,
     ) -> tuple[list[Task], list[Truth]]:
         """`count` tasks and their truths, from each of `domains` in turn.
 
-        A task has r random classes and n/r items of each, or all that a small class has. Without
-        labels it has n random items, and there are no truths. Each view links an item to its
-        `neighbors` nearest, by cosine about the task's mean.
+        A task has r random classes and n/r items of each, or all that a small class has. With r of
+        None it has n random items, and owes nothing to the labels. So it has if there are no
+        labels, and then there are no truths. Each view links an item to its `neighbors` nearest,
+        by cosine about the task's mean.
         """
         rng, tasks, truths = np.random.default_rng(rng), [], []
         neighbors = whole("neighbors", neighbors)
         for domain in in_turn(count, self.names if domains is None else domains):
             one_of("domain", domain, self.names)
             members, size = np.flatnonzero(self._domain == domain), draw("n", n, rng)
-            if self._labels is None:
-                rows = rng.permutation(members)[:size]
+            if self._labels is None or r is None:
+                rows, asked = np.split(rng.permutation(members)[: 2 * size], [size])
             else:
                 classes = class_count(draw("r", r, rng), size)
                 rows, asked = _episode(domain, members, self._labels, size, classes, rng)
+            if self._labels is not None:
                 truths.append(Truth(self._labels[rows], self._features(asked), self._labels[asked]))
             sources = [_voter(view[rows], neighbors) for view in self._views.values()]
             votes = annotate.combine(sources, names=self._views)
@@ -164,6 +162,10 @@ def _view(name: str, given: Any, count: int) -> Array:
         raise ValueError(
             f"the view {name} needs a row, or a grey image, for each of {count:,} items, "
             f"but has the shape {view.shape}"
+        )
+    if view[0].size == 1:
+        raise ValueError(
+            f"the view {name} has one column, and a cosine needs two: join it to another"
         )
     if (np.abs(view) > np.finfo(np.float32).max).any():
         raise ValueError(f"the view {name} holds an infinity, or a number beyond 3e38")

@@ -22,7 +22,7 @@ from ._layers import centred, scaled
 from ._learner import Learner
 from ._partitioner import Mix, Partitioner, modular
 from ._refine import Stage, settle
-from ._task import Task, Truth, checked_tasks, dense, links_only
+from ._task import Task, Truth, checked_tasks, dense, in_order, links_only
 
 METHODS = (
     "learner",
@@ -64,11 +64,13 @@ def evaluate(
     fuse: `sbmsim.fuse` on each task.
     oracle: Gibbs sampling with each annotator's p and q, counted with the true labels.
     """
-    tasks, methods = checked_tasks(tasks), [methods] if isinstance(methods, str) else methods
+    tasks, methods = checked_tasks(tasks), [methods] if isinstance(methods, str) else list(methods)
     known = _checked(truths, tasks)
-    for method in methods:
+    for method in methods or [""]:
         one_of("method", method, METHODS)
     shots = None if shots is None else whole("shots", shots)
+    if shots and not (learner.recipe.backbone and any(t.queries is not None for t in known)):
+        raise ValueError("shots needs a learner with a backbone, and truths with queries")
     seed, rows = int(np.random.default_rng(rng).integers(2**63)), []
     for method in methods:
         for number, (task, truth) in enumerate(zip(tasks, known, strict=True)):
@@ -149,10 +151,12 @@ def _hindsight(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _checked(truths: Iterable[Truth | Array], tasks: list[Task]) -> list[Truth]:
-    known = [t if isinstance(t, Truth) else Truth(np.asarray(t)) for t in truths]
+    known = [truth if isinstance(truth, Truth) else Truth(truth) for truth in truths]
     if len(known) != len(tasks):
         raise ValueError(f"there are {len(known):,} truths for {len(tasks):,} tasks")
     for number, (task, truth) in enumerate(zip(tasks, known, strict=True)):
-        if np.shape(truth.labels) != (len(task.votes.items),):
+        labels = np.asarray(in_order(f"truth {number}", truth.labels, task.votes.items))
+        if labels.shape != (len(task.votes.items),):
             raise ValueError(f"truth {number} needs a label for each of its task's items")
-    return [truth._replace(labels=np.asarray(truth.labels)) for truth in known]
+        known[number] = truth._replace(labels=labels)
+    return known

@@ -8,13 +8,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from .._base.progress import progress_bar
 from .._base.random import Rng
 from ._learner import Learner
 from ._recipe import Recipe, checked_recipe
 from ._saved import read, write
 from ._state import State
-from ._task import Task, checked_tasks
+from ._task import Task, checked_tasks, missing_share
 from ._train import BATCH, RATE, STEPS, Augment, advance, planned, prepare, stack
 
 _BETWEEN_SAVES = 25  # steps
@@ -48,7 +50,7 @@ def fit(
     state = prepare(tasks, recipe, plan)
     pool = stack(state, tasks, plan, augment)
     if checkpoint is not None:
-        state = _resume(state, checkpoint, tasks, (recipe, plan))
+        state = _resume(state._replace(run=_digest(tasks, augment, (recipe, plan))), checkpoint)
     with progress_bar("training", state.step, plan.steps, progress) as shown:
         while state.step < plan.steps:
             before = state.step
@@ -59,13 +61,21 @@ def fit(
     return Learner(state)
 
 
-def _resume(state: State, path: str | PathLike[str], tasks: list[Task], settings: Any) -> State:
+def _digest(tasks: list[Task], augment: Augment | None, settings: Any) -> str:
+    """An augmentation is known by what it does to the first task."""
     digest = hashlib.sha256(repr(settings).encode())
     for task in tasks:
-        digest.update(repr(task.votes.unlisted).encode())
+        digest.update(repr((task.votes.unlisted, missing_share(task))).encode())
         for array in (*task.votes._listing, task.features):
             digest.update(b"" if array is None else array.tobytes())
-    state = state._replace(run=digest.hexdigest()[:32])
+    if augment:
+        digest.update(
+            np.asarray(augment(tasks[0].features.copy(), np.random.default_rng(0))).tobytes()
+        )
+    return digest.hexdigest()[:32]
+
+
+def _resume(state: State, path: str | PathLike[str]) -> State:
     if not Path(path).exists():
         write(state, path)  # a path that cannot be written is refused before any training
         return state

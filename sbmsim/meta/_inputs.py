@@ -8,7 +8,7 @@ import numpy as np
 from .._base.checks import Array
 from ._forward import Padded
 from ._state import State
-from ._task import Task, check_task, dense
+from ._task import Task, check_task, dense, missing_share
 
 OWN = "backbone"  # the name of the backbone as an annotator
 
@@ -40,9 +40,7 @@ def pad_task(state: State, task: Task, names: Sequence[Any], size: int) -> Padde
     votes[:, :n, :n] = dense(task.votes, names)
     if state.recipe.backbone:
         x = pad_rows(whiten(state, features_of(task)), size)
-    table = task.metadata
-    missing = table.isna().to_numpy().mean() if table is not None and table.size else 0
-    return Padded(votes, pad_rows(np.ones(n, np.float32), size), x, np.float32(missing))
+    return Padded(votes, pad_rows(np.ones(n, np.float32), size), x, np.float32(missing_share(task)))
 
 
 def features_of(task: Task) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
@@ -21,7 +22,12 @@ from ._partitioner import Mix
 from ._recipe import Recipe
 from ._saved import read, write
 from ._state import State
-from ._task import MAX_ITEMS, Task, as_features, links_only
+from ._task import MAX_ITEMS, Task, as_features, in_order, links_only
+
+_ONE_ANSWER = (
+    "no annotator gives both answers, so nothing is partitioned. If they list only links, read "
+    'the votes with unlisted="no"'
+)
 
 _adapt = compiled(Adapter._adapt, static_argnums=0)
 _embed, _logits = compiled(embed), compiled(logits)
@@ -54,6 +60,8 @@ class Learner:
     ) -> Array:
         """A label for each of `task.votes.items`; −1 for an outlier or an item with no votes."""
         _, mix = self._mix(task, weights)
+        if weights is None and len(task.votes) and not mix.w.any():
+            warnings.warn(_ONE_ANSWER, stacklevel=2)
         r = None if r is None else class_count(r, len(task.votes.items))
         return self.recipe.partitioner._labels(mix, r, np.random.default_rng(rng))
 
@@ -65,9 +73,11 @@ class Learner:
     def adapt(self, features: Any, labels: Any) -> Classifier:
         """Fit a fresh head to labelled rows: a task's own partition, or a few true labels.
 
-        Labels may be numbers or text. Rows labelled −1, None or NaN are left out.
+        Labels may be numbers or text. Rows labelled −1, None or NaN are left out. They are matched
+        to the rows by position, or by id if both are pandas objects. A partition follows
+        `task.votes.items`, so pass `task.features` with it.
         """
-        x, labels = whiten(self._state, as_features(features)), np.asarray(labels)
+        x, labels = whiten(self._state, as_features(features)), _labels(labels, features)
         if labels.shape != (len(x),):
             raise ValueError(f"labels must have one entry for each of {len(x):,} rows")
         known = ~pd.isna(labels) & (labels != -1)
@@ -131,6 +141,12 @@ class Classifier:
 def load(path: str | PathLike[str]) -> Learner:
     """The learner in a file that `Learner.save`, or a checkpoint of `fit`, wrote."""
     return Learner(read(path))
+
+
+def _labels(labels: Any, features: Any) -> Array:
+    if isinstance(features, pd.DataFrame):
+        labels = in_order("labels", labels, features.index)
+    return pd.Series(labels).to_numpy() if isinstance(labels, list) else np.asarray(labels)
 
 
 def _given(weights: Any, names: list[Any]) -> Array:

@@ -36,6 +36,7 @@ class Task:
     def __post_init__(self) -> None:
         if not isinstance(self.votes, Votes):
             raise TypeError(f"a task's votes must be Votes, not {type(self.votes).__name__}")
+        object.__setattr__(self, "domain", "" if self.domain is None else str(self.domain))
         items, count = self.votes.items, len(self.votes.annotators)
         if not 2 <= len(items) <= MAX_ITEMS:
             raise ValueError(
@@ -45,7 +46,9 @@ class Task:
         if not 1 <= count <= MAX_ANNOTATORS:
             raise ValueError(f"a task takes 1 to {MAX_ANNOTATORS} annotators, not {count:,}")
         if self.features is not None:
-            object.__setattr__(self, "features", as_features(_in_order(self.features, items)))
+            object.__setattr__(
+                self, "features", as_features(in_order("features", self.features, items))
+            )
         if self.metadata is not None and not isinstance(self.metadata, pd.DataFrame):
             raise TypeError(f"metadata must be a DataFrame, not {type(self.metadata).__name__}")
         for name, rows in (("features", self.features), ("metadata", self.metadata)):
@@ -82,13 +85,19 @@ def as_features(given: Any) -> Array:
     return features
 
 
-def _in_order(features: Any, items: pd.Index) -> Any:
-    """A DataFrame with an index of its own is matched to the items by id."""
-    if not isinstance(features, pd.DataFrame) or isinstance(features.index, pd.RangeIndex):
-        return features
-    for item in items[~items.isin(features.index)][:1]:
-        raise ValueError(f"the features' index has no item {item!r}")
-    return features.loc[items]
+def in_order(name: str, rows: Any, items: pd.Index) -> Any:
+    """A DataFrame or Series with an index of its own is matched to the items by id."""
+    if not isinstance(rows, pd.DataFrame | pd.Series) or isinstance(rows.index, pd.RangeIndex):
+        return rows
+    for item in items[~items.isin(rows.index)][:1]:
+        raise ValueError(f"the index of {name} has no item {item!r}")
+    return rows.loc[items]
+
+
+def missing_share(task: Task) -> float:
+    """Of the task's metadata."""
+    table = task.metadata
+    return float(table.isna().to_numpy().mean()) if table is not None and table.size else 0.0
 
 
 def check_task(task: Any) -> None:

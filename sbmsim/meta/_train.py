@@ -15,6 +15,7 @@ import optax
 
 from .._base.checks import Array, fits_in_memory, whole
 from .._base.random import Rng
+from ..partition._reject import real
 from ._forward import Padded, outer_losses
 from ._inputs import features_of, pad_rows, pad_task, pair_draws, whiten
 from ._layers import Params, Tensor, compiled
@@ -25,6 +26,7 @@ from ._task import MAX_ANNOTATORS, Task, as_features
 STEPS, BATCH, RATE = 400, 8, 0.02
 _ADAM = optax.scale_by_adam(b2=0.99)
 _WARM_UP = 20  # steps
+_RUNAWAY = 100  # times its first value, at which a loss has diverged
 _COPIES = 4  # augmented ones of each task, of which a step takes two
 
 Augment = Callable[[Array, np.random.Generator], Array]
@@ -46,8 +48,8 @@ class Plan(NamedTuple):
 
 
 def planned(rng: Rng, steps: int, batch: int, learning_rate: float) -> Plan:
-    if not 0 < learning_rate < math.inf:
-        raise ValueError(f"learning_rate must be a finite number above 0, not {learning_rate!r}")
+    if real("learning_rate", learning_rate) <= 0:
+        raise ValueError(f"learning_rate must be above 0, not {learning_rate!r}")
     seed = int(np.random.default_rng(rng).integers(2**63))
     return Plan(seed, whole("steps", steps, 0), whole("batch", batch), float(learning_rate))
 
@@ -145,12 +147,13 @@ def _step(
 
 
 def _check(history: dict[str, Any], params: Params) -> None:
-    """The losses are bounded, so a run that diverges may show it in its parameters alone."""
+    """Some losses are bounded, so a run that diverges may show it in its parameters alone."""
     remedy = "lower learning_rate, or the adapter's rate"
     for name, values in history.items():
-        for step in np.flatnonzero(~np.isfinite(values))[:1]:
+        most = _RUNAWAY * (1 + np.abs(values[:1])) if name.endswith("loss") else np.inf
+        for step in np.flatnonzero(~(np.abs(values) < most))[:1]:
             what = name.replace("_", "'s ")
-            raise DivergenceError(f"the {what} is {values[step]} at step {step + 1}: {remedy}")
+            raise DivergenceError(f"the {what} is {values[step]:.3g} at step {step + 1}: {remedy}")
     largest = max((np.abs(leaf).max() for leaf in jax.tree.leaves(params)), default=0)
     if not largest < 1e3:
         step = len(history["gate_loss"])

@@ -24,6 +24,7 @@ class _Source(NamedTuple):
     domains: tuple[str, ...]
     held: tuple[str, ...]  # by default
     learning_rate: float
+    blind: dict[str, Any]  # what draws training tasks without a look at the labels
 
 
 def learn(
@@ -44,9 +45,9 @@ def learn(
             one_of("domain", domain, source.domains)
         if not (seen := [domain for domain in source.domains if domain not in tested]):
             raise ValueError("holding out every domain leaves none to train on")
-        rng = np.random.default_rng(seed)
-        tests, truths = source.draw(max(_TEST_TASKS, 8 * len(tested)), tested, rng, **shape)
-        tasks, _ = source.draw(count or _TRAINING_TASKS, seen, rng, **shape)
+        testing, drawing = np.random.default_rng(seed).spawn(2)
+        tests, truths = source.draw(max(_TEST_TASKS, 8 * len(tested)), tested, testing, **shape)
+        tasks, _ = source.draw(count or _TRAINING_TASKS, seen, drawing, **source.blind | shape)
         training = {"learning_rate": source.learning_rate} | training
         learner = meta.fit(tasks, rng=seed, checkpoint=out / "learner.npz", **training)
     except (ValueError, MemoryError, meta.DivergenceError) as error:
@@ -63,6 +64,7 @@ def learn(
     summary = (
         f"Trained on {len(tasks):,} tasks of {len(seen)} domains. Held out: {', '.join(tested)}."
     )
+    summary += f"\nAnnotators: {', '.join(map(str, weights.annotator.unique()))}."
     scores = None
     if truths:
         scores = meta.evaluate(learner, tests, truths, _METHODS, seed)
@@ -77,11 +79,11 @@ def learn(
 
 def _source(origin: str | Path) -> _Source:
     if origin == "synthetic":
-        return _Source(meta.synthetic_tasks, meta.TRAINING + meta.UNSEEN, meta.UNSEEN, 0.02)
+        return _Source(meta.synthetic_tasks, meta.TRAINING + meta.UNSEEN, meta.UNSEEN, 0.02, {})
     if origin == "captions":
-        return _Source(meta.captioned_tasks, tuple(SITES), tuple(SITES)[-2:], 0.02)
+        return _Source(meta.captioned_tasks, tuple(SITES), tuple(SITES)[-2:], 0.02, {})
     domains = meta.read_domains(origin) if isinstance(origin, Path) else meta.digit_domains()
-    return _Source(domains.tasks, domains.names, domains.names[-1:], 0.003)
+    return _Source(domains.tasks, domains.names, domains.names[-1:], 0.003, {"r": None})
 
 
 def _figure(
