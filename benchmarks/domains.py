@@ -19,7 +19,7 @@ from sbmsim.meta._images import jiggled, pixel_views
 from sbmsim.plot._export import save
 
 SEEDS = (1, 2, 3)
-FIXED = ("uniform", "best-single", "triangles", "oracle")
+FIXED = ("uniform", "best-single", "oracle")
 BUILDERS = ("dhm-uht", "cactus", "umtra", "psco")
 GATES = {"free": meta.Gate(), "even": meta.Gate(min_mass=0.75)}
 IMAGES = meta.Recipe(backbone=meta.Backbone(hidden=256, width=64))
@@ -38,7 +38,8 @@ def augment(features, rng):
 
 @cache
 def drawn(data, domains, count, seed):
-    return data.tasks(count, domains, seed)
+    tasks, truths = data.tasks(count, domains, seed)
+    return tasks, [truth.labels for truth in truths]
 
 
 def choose(data, splits, candidates):
@@ -57,16 +58,22 @@ def choose(data, splits, candidates):
 
 
 def compare(data, seen, held, trainers, count):
-    """A row a test task, method and seed, with r given. `ari_blind` is without it."""
-    frames = []
+    """A row a test task, method and seed, with r given. `ari_blind` is without it.
+
+    Training tasks are five classes, as in the paper, so labels choose their items. "random items"
+    is the learner on tasks that owe nothing to the labels.
+    """
+    frames, ours = [], trainers["learner"]
     for seed in SEEDS:
-        tasks = data.tasks(count, seen, seed)[0]
-        tests = data.tasks(max(200, 150 * len(held) if len(held) < 5 else 400), held, 100 + seed)
-        untrained = partial(trainers["learner"], steps=0, augment=None)
-        for name, train in {**trainers, "untrained": untrained}.items():
-            learner, methods = train(tasks, rng=seed), ["learner", *FIXED * (name == "untrained")]
-            frame = meta.evaluate(learner, *tests, methods, seed, r_given=True, shots=1)
-            blind = meta.evaluate(learner, *tests, methods, seed)
+        tasks, loose = (data.tasks(count, seen, seed, r=r)[0] for r in (5, None))
+        tests, truths = data.tasks(min(300 * len(held), 600), held, 100 + seed)
+        learners = {name: train(tasks, rng=seed) for name, train in trainers.items()}
+        learners["random items"] = ours(loose, rng=seed)
+        learners["untrained"] = ours(tasks, rng=seed, steps=0, augment=None)
+        for name, learner in learners.items():
+            methods = ["learner", *FIXED * (name == "untrained")]
+            frame = meta.evaluate(learner, tests, truths, methods, seed, r_given=True, shots=1)
+            blind = meta.evaluate(learner, tests, [truth.labels for truth in truths], methods, seed)
             frames.append(frame.replace("learner", name).assign(ari_blind=blind.ari, seed=seed))
     return pd.concat(frames, ignore_index=True)
 
@@ -76,14 +83,13 @@ def office_caltech(folder):
     data, frames = meta.read_domains(folder / "office_caltech.npz"), []
     groups = [("amazon",), ("caltech10",), ("dslr", "webcam")]
     candidates = {
-        f"{gate} gate, {loss}, rate {rate}": partial(
+        f"{gate} gate, {size} components": partial(
             meta.fit,
-            recipe=meta.Recipe(gate=GATES[gate], backbone=meta.Backbone(loss=loss)),
-            learning_rate=rate,
+            recipe=meta.Recipe(gate=GATES[gate], backbone=meta.Backbone(inputs=size, width=size)),
+            learning_rate=0.0007,
         )
         for gate in GATES
-        for loss in ("pseudo-label", "weighted-edge")
-        for rate in (0.003, 0.0007)
+        for size in (64, 128, 256)
     }
     for held in groups:
         rest = [group for group in groups if group != held]
@@ -159,7 +165,8 @@ def main(folder, names):
         table = frame.groupby(["method", "domain"], sort=False)[scores].mean()
         print(table.ari.unstack().round(3), table.groupby("method").mean().round(3), sep="\n")
         save(partial(figure, frame, CREDITS[name]), Path("figures"), f"domains-{name}")
-        lead(frame, "ari", "untrained")
+        for rival in ("untrained", "random items"):
+            lead(frame, "ari", rival)
         leads = [lead(frame, "ari", rival) for rival in ("uniform", "best-single")]
         missed |= name == "office-caltech" and min(leads) < 0.02
         for rival in ("uniform", "best-single"):

@@ -55,10 +55,10 @@ def lead(frame, first, second):
 
 
 def test_the_gate_beats_fixed_mixtures_on_unseen_domains(gate, unseen):
-    """Each 99.99% interval clears its bound by over three standard errors: below 1e-3 to fail."""
+    """Over seeds these are 0.49 ± 0.03 and −0.012 ± 0.006: a chance below 1e-4 to fail."""
     scores = meta.evaluate(gate, *unseen, ["gate", "learner", "uniform", "oracle"], 0, r_given=True)
-    assert lead(scores, "gate", "uniform").low > 0.2
-    assert lead(scores, "learner", "oracle").value > -0.1
+    assert lead(scores, "gate", "uniform").low > 0.3
+    assert lead(scores, "learner", "oracle").value > -0.06
 
 
 def test_an_untrained_gate_is_uniform(tasks):
@@ -67,12 +67,12 @@ def test_an_untrained_gate_is_uniform(tasks):
 
 
 def test_the_backbone_finds_the_planted_subspace(tasks, learner, unseen):
-    """Training gains about 0.1, with a standard error of 0.01: below 1e-4 to fail."""
+    """Over seeds training gains 0.28 ± 0.01: a chance below 1e-4 to fail."""
     before, after = (
         meta.evaluate(one, *unseen, "uniform", 0, shots=2).shot_accuracy.mean()
         for one in (meta.fit(tasks, rng=0, steps=0), learner)
     )
-    assert after > before + 0.05
+    assert after > before + 0.2
 
 
 def test_scrambling_the_labels_changes_no_trained_weight(tmp_path):
@@ -169,7 +169,7 @@ def test_an_item_without_votes_is_marked_and_a_silent_annotator_gets_nothing(gat
     assert gate.weights(task).get("a1", 0) == 0
 
 
-@pytest.mark.parametrize("n", [2, 3, 6])
+@pytest.mark.parametrize("n", [3, 4, 6])
 def test_tiny_tasks_get_labels(gate, n):
     votes, _ = sbm.Model(n, 2, [sbm.Annotator(1, 0, 0.999)] * 5).sample(0)
     assert gate.partition(meta.Task(votes), rng=0).shape == (n,)

@@ -47,20 +47,20 @@ def test_a_rank_one_tensor_gives_its_vector_back():
 
 
 def test_dawid_skene_finds_the_best_weights():
-    """Its error has a spread of about 0.01, so 0.05 is missed with a chance below 1e-4."""
+    """Its error has a spread of at most 0.006, so 0.03 is missed with a chance below 1e-4."""
     crowd = [sbm.Annotator(p, 1 - p, 0.9) for p in (0.9, 0.8, 0.7, 0.3)]
     found = _weightings.dawid_skene(dense(sbm.Model(200, 2, crowd).sample(0)[0]), 0.5)
-    assert found / np.abs(found).sum() == pytest.approx(np.array([4, 3, 2, -2]) / 11, abs=0.05)
+    assert found / np.abs(found).sum() == pytest.approx(np.array([4, 3, 2, -2]) / 11, abs=0.03)
 
 
 def test_refinement_uses_log_likelihood_ratios_and_hears_a_copy_once():
-    """The ratios have a spread of 0.03, so 0.15 is missed with a chance below 1e-4."""
+    """Over seeds the largest error is 0.023 ± 0.012: a chance below 1e-4 to fail."""
     model = sbm.Model(200, 2, [sbm.Annotator(0.8, 0.3, 0.8)])
     votes, truth = model.sample(0)
     sheet, expected = dense(votes), sbm.mix(votes, None, "llr", model).toarray()
     for copies in (1, 3):
         found = VoteChannel(sheet.repeat(copies, 0)).ratios(same_class(truth))
-        assert np.abs(found - expected).max() < 0.15
+        assert np.abs(found - expected).max() < 0.1
 
 
 def test_the_backbone_votes_as_the_neighbour_builder_does():
@@ -90,7 +90,7 @@ def test_the_papers_recipe_trains_the_backbone_and_never_the_gate(drawn):
     ids=lambda gate: f"{gate.form}, {gate.loss}",
 )
 def test_each_gate_learns_to_ignore_a_useless_annotator(drawn, gate, tmp_path):
-    """Over 20 seeds its share of S was always below half of the bound."""
+    """Over seeds its share of S is at most 0.04 ± 0.02: a chance below 1e-4 to fail."""
     recipe = meta.Recipe(backbone=None, gate=gate)
     meta.fit(drawn[0], recipe, 0, steps=100, learning_rate=0.05).save(tmp_path / "gate.npz")
     learner, task = meta.load(tmp_path / "gate.npz"), drawn[0][0]
