@@ -131,11 +131,13 @@ def omniglot(folder):
     return compare(data, seen, held, trainers, 800).assign(domain="20 evaluation alphabets")
 
 
-def lead(frame, score, rival):
+def lead(frame, score, rival, ours="learner"):
     """The learner's lead, averaged over the domains, with a 95% interval over the seeds."""
     means = frame.pivot_table(score, ["seed", "domain"], "method").groupby("seed").mean()
-    found = sbm.sweep.mean(means["learner"] - means[rival], alarm=0.05)
-    print(f"  {score} over {rival}: {found.value:+.3f} [{found.low:+.3f}, {found.high:+.3f}]")
+    found = sbm.sweep.mean(means[ours] - means[rival], alarm=0.05)
+    print(
+        f"  {ours} over {rival}, {score}: {found.value:+.3f} [{found.low:+.3f}, {found.high:+.3f}]"
+    )
     return found.value
 
 
@@ -174,6 +176,8 @@ def main(folder, names):
         if name != "office-caltech":
             leads = [lead(frame, s, b) for s in ("accuracy", "shot_accuracy") for b in BUILDERS]
             missed |= name == "omniglot" and min(leads) <= 0
+            for builder in BUILDERS:
+                lead(frame, "accuracy", builder, "random items")
     return int(missed)
 
 

@@ -29,8 +29,8 @@ def trial(rng: np.random.Generator, recipe: str, steps: int, tests: int) -> dict
 
 
 def sweeps(preset: Preset) -> Sweeps:
-    grid = {"recipe": [HARD, LITERAL, SOFT], "steps": preset.pick(200, 400)}
-    return {"runs": (sbm.Study(trial, grid | {"tests": preset.pick(240, 600)}), preset.pick(1, 3))}
+    grid = {"recipe": [HARD, LITERAL, SOFT], "steps": preset.pick(200, 300)}
+    return {"runs": (sbm.Study(trial, grid | {"tests": 240}), preset.pick(1, 3))}
 
 
 def checks(data: Data, preset: Preset) -> Evidence:

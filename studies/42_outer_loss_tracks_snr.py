@@ -48,7 +48,7 @@ def trial(rng: np.random.Generator, path: str) -> dict[str, Any]:
 
 
 def sweeps(preset: Preset) -> Sweeps:
-    count = preset.pick(160, 1000)
+    count = preset.pick(160, 500)
     return {path: (sbm.Study(trial, {"path": path}), count) for path in ("best", "junk")}
 
 

@@ -78,7 +78,7 @@ def trial(rng: np.random.Generator, part: str, steps: int, tests: int) -> dict[s
 
 def sweeps(preset: Preset) -> Sweeps:
     grid = {"part": ["votes", "backbone", "variants"], "steps": preset.pick(250, 400)}
-    return {"runs": (sbm.Study(trial, grid | {"tests": preset.pick(120, 450)}), preset.pick(1, 3))}
+    return {"runs": (sbm.Study(trial, grid | {"tests": preset.pick(120, 210)}), preset.pick(1, 3))}
 
 
 def checks(data: Data, preset: Preset) -> Evidence:

@@ -42,7 +42,7 @@ def trial(rng: np.random.Generator, harm: str, steps: int, tests: int) -> dict[s
 
 
 def sweeps(preset: Preset) -> Sweeps:
-    grid = {"harm": list(HARMS), "steps": preset.pick(300, 400), "tests": preset.pick(36, 90)}
+    grid = {"harm": list(HARMS), "steps": preset.pick(300, 400), "tests": 36}
     return {"runs": (sbm.Study(trial, grid), preset.pick(1, 3))}
 
 

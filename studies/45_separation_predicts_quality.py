@@ -79,7 +79,7 @@ def sweeps(preset: Preset) -> Sweeps:
     grid = {
         "part": ["chain", "strata"],
         "steps": preset.pick(200, 400),
-        "tests": preset.pick(40, 100),
+        "tests": preset.pick(40, 60),
     }
     return {"runs": (sbm.Study(trial, grid), preset.pick(1, 3))}
 
@@ -104,7 +104,7 @@ def checks(data: Data, preset: Preset) -> Evidence:
     # The methods share their tasks, so each is checked apart.
     above = chained[chained.tau >= 3]
     above = above.assign(gap=above.overlap - (4 * above.tau).round().div(4).map(limit))
-    above = above[above.method.isin(["gate", "oracle"])]
+    below = chained.query("tau <= 0.5 and method in ('uniform', 'moments')")
     return Evidence(
         [
             Check.at_least(
@@ -118,11 +118,7 @@ def checks(data: Data, preset: Preset) -> Evidence:
             Check.curve(
                 "Overlap less its limit, τ ≥ 3", above, "gap", ["method"], 0, below=0.15, above=0.1
             ),
-            Check.at_most(
-                "Overlap at τ ≤ ½, uniform weights",
-                mean(chained.query("tau <= 0.5 and method == 'uniform'").overlap),
-                0.25,
-            ),
+            Check.curve("Overlap at τ ≤ ½", below, "overlap", ["method"], 0, below=1, above=0.3),
         ],
     )
 

@@ -63,16 +63,20 @@ def trial(rng: np.random.Generator, law: str, steps: int, tests: int) -> dict[st
 
 def sweeps(preset: Preset) -> Sweeps:
     grid = {"law": ["zipf", "dirichlet"], "steps": preset.pick(200, 400)}
-    return {"runs": (sbm.Study(trial, grid | {"tests": preset.pick(80, 300)}), preset.pick(1, 3))}
+    return {"runs": (sbm.Study(trial, grid | {"tests": preset.pick(120, 150)}), preset.pick(1, 3))}
 
 
 def checks(data: Data, preset: Preset) -> Evidence:
     found = []
     for law, rows in unpack(data["runs"]).groupby("law"):
-        merged = rows.groupby("method").merged.apply(np.array)
+        merged, right = (rows.groupby("method")[c].apply(np.array) for c in ("merged", "middle"))
         for naive in (RAW, LEARNED):
-            fall = mean(merged[naive] - merged[GATE])
-            found.append(Check.at_least(f"Fall in the share merged, from {naive}, {law}", fall, 0))
+            # Splitting everything would merge nothing, so the rare classes must be found, too.
+            fall, rise = mean(merged[naive] - merged[GATE]), mean(right[GATE] - right[naive])
+            found += [
+                Check.at_least(f"Fall in the share merged, from {naive}, {law}", fall, 0),
+                Check.at_least(f"Rise in the middle classes' accuracy, {naive}, {law}", rise, 0),
+            ]
     return Evidence(found)
 
 

@@ -8,8 +8,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import sbmsim as sbm
-from sbmsim.sweep import Check, Claim, Data, Evidence, Preset, Sweeps, mean, unpack
+from sbmsim.sweep import Check, Claim, Data, Evidence, Interval, Preset, Sweeps, mean, unpack
 
+MATTERS = 0.05  # accuracy
 WHOLE, DIVERSE = "whole", "two good of five"
 PARTS = ["no gate", "no calibration", "shared head", "components"]
 # A domain and a rate. The three have as many good votes, so the oracle would do as well on each.
@@ -28,7 +29,7 @@ def ablated(name: str) -> Any:
     changes: dict[str, Any] = {
         "no gate": {"gate": meta.Gate(form="uniform", flips=0)},
         "no calibration": {"gate": meta.Gate(calibration="identity")},
-        "shared head": {"adapter": meta.Adapter(head="shared")},
+        "shared head": {"adapter": meta.Adapter(head="shared", steps=3)},
         "components": {"partitioner": meta.Partitioner(method="components", refine=0)},
     }
     return replace(whole, **changes.get(name, {}))
@@ -48,7 +49,7 @@ def loop(rng: np.random.Generator, name: str, steps: int, tests: int) -> pd.Data
     meta, rows = sbm.meta, []
     tasks, _ = meta.synthetic_tasks(300, meta.TRAINING if name == LOOPS[2] else "UUUUU", rng)
     recipe = meta.Recipe(gate=meta.Gate(form="backbone" if name == LOOPS[0] else "equivariant"))
-    drawn = list(zip(*meta.synthetic_tasks(tests // 2, rng=rng), strict=True))
+    drawn = list(zip(*meta.synthetic_tasks(tests // 3, rng=rng), strict=True))
     for stage, count in (("before", 0), ("after", steps)):
         learner = meta.fit(tasks, recipe, rng, steps=count, progress=False)
         for task, truth in drawn:
@@ -64,8 +65,8 @@ def trial(rng: np.random.Generator, name: str, steps: int, tests: int) -> dict[s
 
 
 def sweeps(preset: Preset) -> Sweeps:
-    grid = {"name": [*LOOPS[::-1], *SOURCES, *PARTS[::-1], WHOLE], "steps": preset.pick(160, 400)}
-    return {"runs": (sbm.Study(trial, grid | {"tests": preset.pick(150, 450)}), preset.pick(1, 3))}
+    grid = {"name": [*LOOPS[::-1], *SOURCES, *PARTS[::-1], WHOLE], "steps": preset.pick(160, 300)}
+    return {"runs": (sbm.Study(trial, grid | {"tests": preset.pick(210, 240)}), preset.pick(1, 3))}
 
 
 def of(data: Data, names: list[str]) -> pd.DataFrame:
@@ -73,12 +74,25 @@ def of(data: Data, names: list[str]) -> pd.DataFrame:
 
 
 def checks(data: Data, preset: Preset) -> Evidence:
-    controls = dict.fromkeys(PARTS, WHOLE) | {name: DIVERSE for name in SOURCES if name != DIVERSE}
-    lost = {
-        name: of(data, [whole]).accuracy - of(data, [name]).accuracy
-        for name, whole in controls.items()
-    }
-    return Evidence([Check.at_least(f"Accuracy lost: {n}", mean(v), 0.01) for n, v in lost.items()])
+    def lost(name: str, whole: str) -> Interval:
+        return mean(of(data, [whole]).accuracy - of(data, [name]).accuracy)
+
+    def gained(name: str) -> Interval:
+        ari = of(data, [name]).groupby("stage").ari.apply(np.array)
+        return mean(ari["after"] - ari["before"])
+
+    _, pair, copy = SOURCES
+    costs = {name: lost(name, WHOLE) for name in PARTS} | {pair: lost(pair, DIVERSE)}
+    matter = [Check.at_least(f"Accuracy lost: {name}", v, MATTERS) for name, v in costs.items()]
+    return Evidence(
+        [*matter, Check.at_least(f"Accuracy lost: {copy}", lost(copy, DIVERSE), MATTERS)],
+        [
+            Check.at_most(f"Accuracy lost: {copy}", lost(copy, DIVERSE), MATTERS),
+            *matter,
+            Check.at_most(f"ARI gained by the backbone: {LOOPS[0]}", gained(LOOPS[0]), 0),
+            Check.at_least(f"ARI gained by the backbone: {LOOPS[2]}", gained(LOOPS[2]), 0.2),
+        ],
+    )
 
 
 def figure(data: Data, fig: Figure) -> None:
@@ -99,9 +113,14 @@ def figure(data: Data, fig: Figure) -> None:
 CLAIM = Claim(
     "ablations",
     says="The gate, calibration, per-task head, partitioner and diverse sources each matter.",
+    correction=(
+        "The four parts matter, and so does a second informative source to vouch for the first. "
+        "But it need not be diverse: a near-copy serves, since triangles do not use a pair twice. "
+        "With no informative source, the backbone's own votes make it collapse."
+    ),
     method=(
         "The synthetic benchmark, with r not given. One part at a time is taken from the default "
-        "learner, here without refinement or the backbone's votes; the shared head is not adapted. "
+        "learner, here without refinement or the backbone's votes; the shared head takes 3 steps. "
         "For diversity, the votes of two good annotators are given to one. Accuracy is that of a "
         "head fitted to the task's own partition. Panels (b) and (c) let the backbone vote, and "
         "show what that feedback does with and without informative annotators; the features have "

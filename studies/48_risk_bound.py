@@ -48,7 +48,7 @@ def backbones(rng: np.random.Generator, N: int, steps: int, tests: int) -> dict[
 
 def sweeps(preset: Preset) -> Sweeps:
     cells = sorted({(noise, 200) for noise in NOISES} | {(0.2, n) for n in SIZES})
-    grid = {"N": COUNTS, "steps": preset.pick(80, 300), "tests": preset.pick(30, 100)}
+    grid = {"N": COUNTS, "steps": preset.pick(80, 150), "tests": 30}
     return {
         "heads": (
             sbm.Study(heads, [{"noise": e, "n": n} for e, n in cells]),

@@ -273,6 +273,10 @@ def test_bad_input_is_refused_with_its_cause(tasks, learner, gate):
         (lambda: learner.partition(tasks[0], weights={"bob": 1}), "no annotator named 'bob'"),
         (lambda: learner.partition(tasks[0], r=99), "cannot be made"),
         (lambda: learner.adapt(features, [-1] * len(features)), "labelled rows"),
+        (
+            lambda: learner.adapt(pd.DataFrame(features[:2], ["x", "y"]), [0, 1]),
+            "order is in doubt",
+        ),
         (lambda: gate.embed(features), "no backbone"),
         (lambda: meta.evaluate(gate, tasks, []), "0 truths"),
     ]:

@@ -38,7 +38,7 @@ VERDICTS = {
     "gate-tracks-corruption": "holds",
     "separation-predicts-quality": "corrected",
     "long-tail": "holds",
-    "ablations": "holds",
+    "ablations": "corrected",
     "risk-bound": "corrected",
 }
 RECOVERY, IDENTIFIABILITY = list(VERDICTS)[:9], list(VERDICTS)[9:14]

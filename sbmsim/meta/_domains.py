@@ -70,6 +70,8 @@ class Domains:
         for domain in in_turn(count, self.names if domains is None else domains):
             one_of("domain", domain, self.names)
             members, size = np.flatnonzero(self._domain == domain), draw("n", n, rng)
+            if len(members) < 2:
+                raise ValueError(f"the domain {domain} has one item, too few for a task")
             if self._labels is None or r is None:
                 rows, asked = np.split(rng.permutation(members)[: 2 * size], [size])
             else:

@@ -151,6 +151,7 @@ def _hindsight(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _checked(truths: Iterable[Truth | Array], tasks: list[Task]) -> list[Truth]:
+    truths = [truths] if isinstance(truths, Truth) else truths
     known = [truth if isinstance(truth, Truth) else Truth(truth) for truth in truths]
     if len(known) != len(tasks):
         raise ValueError(f"there are {len(known):,} truths for {len(tasks):,} tasks")

@@ -58,7 +58,7 @@ class Learner:
     def partition(
         self, task: Task, r: int | None = None, rng: Rng = None, *, weights: Any = None
     ) -> Array:
-        """A label for each of `task.votes.items`; −1 for an outlier or an item with no votes."""
+        """A label for each of `task.votes.items`; −1 for an outlier, or if none voted on it."""
         _, mix = self._mix(task, weights)
         if weights is None and len(task.votes) and not mix.w.any():
             warnings.warn(_ONE_ANSWER, stacklevel=2)
@@ -73,9 +73,8 @@ class Learner:
     def adapt(self, features: Any, labels: Any) -> Classifier:
         """Fit a fresh head to labelled rows: a task's own partition, or a few true labels.
 
-        Labels may be numbers or text. Rows labelled −1, None or NaN are left out. They are matched
-        to the rows by position, or by id if both are pandas objects. A partition follows
-        `task.votes.items`, so pass `task.features` with it.
+        Labels may be numbers or text. Rows labelled −1, None or NaN are left out. A DataFrame
+        and a Series are matched by id, and arrays by position.
         """
         x, labels = whiten(self._state, as_features(features)), _labels(labels, features)
         if labels.shape != (len(x),):
@@ -145,6 +144,11 @@ def load(path: str | PathLike[str]) -> Learner:
 
 def _labels(labels: Any, features: Any) -> Array:
     if isinstance(features, pd.DataFrame):
+        if not isinstance(labels, pd.Series) and not isinstance(features.index, pd.RangeIndex):
+            raise ValueError(
+                "the features have ids and the labels have none, so their order is in doubt: give "
+                "the labels as a Series, or the features as an array, such as task.features"
+            )
         labels = in_order("labels", labels, features.index)
     return pd.Series(labels).to_numpy() if isinstance(labels, list) else np.asarray(labels)
 

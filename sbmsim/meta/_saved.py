@@ -60,7 +60,7 @@ def _state(header: dict[str, Any], arrays: dict[str, Any]) -> State:
     parts = {name: given[name] and kind(**given[name]) for name, kind in PARTS.items()}
     recipe = Recipe(**given | parts)
     whitening = {key: arrays[f"whitening/{key}"] for key in ("mean", "basis") if recipe.backbone}
-    state = initial(recipe, tuple(header["annotators"]), whitening, 0)
+    state = initial(recipe, _tuples(header["annotators"]), whitening, 0)
     if any(name.startswith("moments/") for name in arrays):
         state = state._replace(moments={"mu": state.params, "nu": state.params})
 
@@ -71,6 +71,11 @@ def _state(header: dict[str, Any], arrays: dict[str, Any]) -> State:
         return array
 
     return state._replace(run=header["run"], **jax.tree.map_with_path(stored, _trees(state)))
+
+
+def _tuples(names: Any) -> Any:
+    """JSON turns a name that is a tuple into a list."""
+    return tuple(map(_tuples, names)) if isinstance(names, list) else names
 
 
 def _trees(state: State) -> dict[str, Any]:

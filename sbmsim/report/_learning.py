@@ -65,6 +65,8 @@ def learn(
         f"Trained on {len(tasks):,} tasks of {len(seen)} domains. Held out: {', '.join(tested)}."
     )
     summary += f"\nAnnotators: {', '.join(map(str, weights.annotator.unique()))}."
+    if source.blind and truths and "r" in shape:
+        summary += "\nAs --classes was given, labels chose the items of the training tasks."
     scores = None
     if truths:
         scores = meta.evaluate(learner, tests, truths, _METHODS, seed)
