@@ -115,7 +115,7 @@ CLAIM = Claim(
     says="The gate, calibration, per-task head, partitioner and diverse sources each matter.",
     correction=(
         "The four parts matter, and so does a second informative source to vouch for the first. "
-        "But it need not be diverse: a near-copy serves, since triangles do not use a pair twice. "
+        "But it need not be diverse: a near-copy serves, as it vouches on held-out pairs. "
         "With no informative source, the backbone's own votes make it collapse."
     ),
     method=(

@@ -43,7 +43,8 @@ class Partitioner:
 
     method: "spectral", "correlation" and "components" are the library's, and pass no gradient; the
         last two take no r. "soft" is, in training, (I + S/2)⁸ with a unit diagonal. On a new task
-        it is `spectral` and then Gibbs sampling, in which classes come and go unless r is given.
+        it is Gibbs sampling: from `spectral` if r is given, and else from correlation clustering,
+        with classes free to come and go.
     refine: rounds that re-estimate each annotator's p and q from the classes, and the classes from
         those. They are not run in training.
     threshold: for "components", as a share of the largest score.
