@@ -35,8 +35,9 @@ VARIANTS: dict[str, dict[str, Any]] = {
 
 def scored(learner: Any, drawn: Any, methods: Any, rng: np.random.Generator) -> pd.DataFrame:
     """With r given, and not."""
+    tasks, truths = drawn
     return pd.concat(
-        sbm.meta.evaluate(learner, *drawn, methods, rng, r_given=given).assign(case=case)
+        sbm.meta.evaluate(learner, tasks, truths, methods, rng, r_given=given).assign(case=case)
         for case, given in (("r given", True), ("r not given", False))
     )
 
@@ -64,8 +65,8 @@ def backbone(fit: Any, tests: int, rng: np.random.Generator) -> Iterator[pd.Data
 def variants(fit: Any, tests: int, rng: np.random.Generator) -> Iterator[pd.DataFrame]:
     gate = fit(sbm.meta.Recipe(backbone=None))
     for case, options in VARIANTS.items():
-        drawn = unseen(tests // 2, rng, **options)
-        yield sbm.meta.evaluate(gate, *drawn, RIVALS, rng, r_given=True).assign(case=case)
+        tasks, truths = unseen(tests // 2, rng, **options)
+        yield sbm.meta.evaluate(gate, tasks, truths, RIVALS, rng, r_given=True).assign(case=case)
 
 
 def trial(rng: np.random.Generator, part: str, steps: int, tests: int) -> dict[str, Any]:
