@@ -108,21 +108,12 @@ def test_too_little_data_is_inconclusive_and_still_exits_zero(tmp_path):
 def test_a_stopped_run_resumes_on_other_workers_with_the_same_results(tmp_path, how):
     study, out = write_study(tmp_path, 60, 0.02), tmp_path / "out"
     store = out / "store.sqlite"
-    command = [
-        Path(sys.executable).with_name("sbmsim"),
-        "reproduce",
-        study,
-        "--out",
-        out,
-        "--jobs",
-        "2",
-    ]
-    with subprocess.Popen(
-        command,
-        stderr=subprocess.PIPE,
-        text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
-    ) as process:
+    script = (  # a test run in the background would pass on that SIGINT is ignored
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
+        "from sbmsim.cli import main; raise SystemExit(main())"
+    )
+    command = [sys.executable, "-c", script, "reproduce", study, "--out", out, "--jobs", "2"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         while not store.exists() or (stored := len(read_store(store))) < 20:
             assert process.poll() is None
             time.sleep(0.02)

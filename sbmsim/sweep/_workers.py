@@ -100,6 +100,8 @@ class Workers:
 
         count = self._jobs or loky.cpu_count()
         env = {f"{library}_NUM_THREADS": "1" for library in _THREADS}
+        # loky restarts a worker that grows by 300 MB, and JAX with its compiled code takes more.
+        env["LOKY_MAX_MEMORY_LEAK_SIZE"] = "4e9"
         executor = loky.ProcessPoolExecutor(
             count, initializer=_follow, initargs=(os.getpid(),), env=env
         )
