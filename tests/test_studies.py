@@ -184,8 +184,6 @@ def test_a_wrong_prediction_changes_the_verdict(out, name, prediction, spoil, mo
     [
         ("gate-gets-gradient", slice(None)),
         ("gate-beats-fixed-mixtures", slice(1)),
-        ("gate-tracks-corruption", slice(1)),
-        ("long-tail", slice(1)),
         ("ablations", slice(-2, None)),
     ],
 )
@@ -211,4 +209,19 @@ def test_a_gate_that_trusts_the_wrong_annotators_changes_the_verdict(out, name, 
     results = broken.loc[:, "seed":].dropna(axis=1, how="all").filter(regex="^(?!.*gradient)")
     for column in results:
         frame.loc[frame.index[cells], column] = results[column].to_numpy()
+    assert_overturned(name, claim.checks({"runs": frame}, Preset()))
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "swap"),
+    [
+        ("gate-tracks-corruption", "level", {0.0: 0.9, 0.9: 0.0}),
+        ("long-tail", "method", {"gate": "raw similarity", "raw similarity": "gate"}),
+    ],
+)
+def test_swapping_two_arms_changes_the_verdict(out, name, column, swap):
+    claim = load(name)
+    ((study, replicates),) = claim.sweeps(Preset()).values()
+    frame = study.run(replicates, 0, out / "store.sqlite", jobs=1).frame
+    frame[column] = frame[column].map(lambda values: [swap.get(one, one) for one in values])
     assert_overturned(name, claim.checks({"runs": frame}, Preset()))
