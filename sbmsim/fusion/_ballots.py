@@ -95,7 +95,7 @@ def regroup(votes: Votes, hidden: Array | None = None, only: Array | None = None
 
     start = row_starts(i, n)
     links = both_ends(start, j, np.arange(len(j), dtype=np.int32))
-    links_only = np.array([meaning == "no" for meaning in votes.unlisted.values()])
+    links_only = votes._links_only
     count, mass = np.bincount(pattern).astype(float), masses(np.diff(links.start))
     return Ballots(voted, start, i, j, pattern, table, count, links_only, links, mass)
 

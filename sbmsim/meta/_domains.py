@@ -5,6 +5,7 @@ from __future__ import annotations
 import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from os import PathLike
 from typing import Any
 
@@ -43,7 +44,7 @@ class Domains:
             raise ValueError(f"there must be 1 to {MAX_ANNOTATORS} views, not {len(self._views)}")
         self._views = {name: evened(view) for name, view in self._views.items()}
 
-    @property
+    @cached_property
     def names(self) -> tuple[str, ...]:
         """The domains, in order of appearance."""
         return tuple(map(str, pd.unique(self._domain)))

@@ -22,7 +22,7 @@ from ._layers import centred, scaled
 from ._learner import Learner
 from ._partitioner import Mix, Partitioner, modular
 from ._refine import Stage, settle
-from ._task import Task, Truth, checked_tasks, dense, in_order, links_only
+from ._task import Task, Truth, checked_tasks, dense, in_order
 
 METHODS = (
     "learner",
@@ -101,7 +101,7 @@ def _partitions(
     else:
         sheet = dense(task.votes)
         channels = scaled(centred(sheet.astype(float)), len(truth))
-        mix = Mix(sheet, channels, np.ones(len(sheet)), links_only(task.votes))
+        mix = Mix(sheet, channels, np.ones(len(sheet)), task.votes._links_only)
         for source, w in _weights(method, task, mix, r).items():
             yield source, partitioner._labels(mix._replace(w=np.asarray(w, float)), r, rng)
 

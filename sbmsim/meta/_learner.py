@@ -22,7 +22,7 @@ from ._partitioner import Mix
 from ._recipe import Recipe
 from ._saved import read, write
 from ._state import State
-from ._task import MAX_ITEMS, Task, as_features, in_order, links_only
+from ._task import MAX_ITEMS, Task, as_features, in_order
 
 _ONE_ANSWER = (
     "no annotator gives both answers, so nothing is partitioned. If they list only links, read "
@@ -110,7 +110,7 @@ class Learner:
         votes, channels, w = jax.device_get(weigh_compiled(needed, self._state.params, padded))
         names = [rows[k] for k in kept]
         w = shares(w[kept].astype(float)) if weights is None else _given(weights, names)
-        links = np.append(links_only(task.votes), np.ones(int(self.recipe._own_votes), bool))
+        links = np.append(task.votes._links_only, np.ones(int(self.recipe._own_votes), bool))
         sheet, channels = votes[kept, :n, :n].astype(np.int8), channels[kept, :n, :n].astype(float)
         return names, Mix(sheet, channels, w, links)
 

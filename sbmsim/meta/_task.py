@@ -116,11 +116,6 @@ def checked_tasks(tasks: Iterable[Task]) -> list[Task]:
     return listed
 
 
-def links_only(votes: Votes) -> Array:
-    """Which annotators mean "no" by silence."""
-    return np.array([meaning == "no" for meaning in votes.unlisted.values()])
-
-
 def dense(votes: Votes, names: Sequence[Any] | None = None) -> Array:
     """[annotator, i, j]: +1 for "same", −1 for "different" and 0 for an abstention.
 
@@ -130,7 +125,7 @@ def dense(votes: Votes, names: Sequence[Any] | None = None) -> Array:
     n, (start, other, who, vote) = len(votes.items), votes._listing
     place = np.array([names.index(name) for name in votes.annotators])
     sheet = np.zeros((len(names), n, n), np.int8)
-    sheet[place[links_only(votes)]] = np.eye(n) - 1
+    sheet[place[votes._links_only]] = np.eye(n) - 1
     i, k = rows_of(start), place[who]
     sheet[k, i, other] = sheet[k, other, i] = 2 * vote - 1
     return sheet

@@ -35,7 +35,7 @@ def mix(
             return Scores(score_pairs(votes._listing, rule))
         chance = np.array([(a.p, a.q) for a in crowd]).reshape(-1, 2)
     count, n = len(votes.annotators), len(votes.items)
-    links_only = np.array([meaning == "no" for meaning in votes.unlisted.values()], dtype=bool)
+    links_only = votes._links_only
     mean = np.zeros(count)
     if calibration == "center":
         _, _, who, vote = votes._listing

@@ -147,7 +147,7 @@ def gather(
 def _spelled_out(task: Votes) -> tuple[Listing, Array]:
     """The votes with dense sources' 0-votes listed, and which sources stay implicit."""
     (start, j, who, vote), n = task._listing, len(task.items)
-    links_only = np.array([meaning == "no" for meaning in task.unlisted.values()], dtype=bool)
+    links_only = task._links_only
     every, dense = n * (n - 1) // 2, links_only
     if links_only.any():
         dense = links_only & (np.bincount(who, minlength=len(links_only)) > _DENSE * every)

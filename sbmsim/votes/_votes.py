@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from .._base.checks import Array
 from ._frame import parse
 from ._listing import Listing, rows_of
 
@@ -46,6 +47,11 @@ class Votes:
     def unlisted(self) -> dict[Any, str]:
         """What each annotator means by not listing a pair: "abstain" or "no"."""
         return dict(zip(self._annotators, self._silence, strict=True))
+
+    @property
+    def _links_only(self) -> Array:
+        """Which annotators mean "no" by silence."""
+        return np.array([meaning == "no" for meaning in self._silence], dtype=bool)
 
     @classmethod
     def from_frame(
