@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 import sbmsim as sbm
 
-from . import correlation, fusion, gpu, races, reliability, scale
+from . import correlation, fusion, gpu, phase, races, reliability, scale
 from .rows import HEADER
 
 PARTS = {
@@ -23,6 +23,9 @@ PARTS = {
         fusion.million_votes,
         reliability.dawid_skene,
         reliability.cycles,
+        phase.diagram,
+        phase.boundary,
+        phase.slider,
         scale.cores,
         scale.growth,
         scale.memory,

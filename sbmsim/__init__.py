@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from . import plot, sweep, theory
+from . import phase, plot, sweep, theory
 from ._base.version import __version__
 from .batch import DeviceError, simulate
 from .fusion import Fusion, fuse
@@ -27,6 +27,7 @@ from .votes import Votes, annotate, read_votes
 
 if TYPE_CHECKING:
     from . import meta as meta
+    from . import testing as testing
 
 __all__ = [
     "Annotator",
@@ -57,6 +58,7 @@ __all__ = [
     "nmi",
     "overlap",
     "pairwise_f1",
+    "phase",
     "plot",
     "read_votes",
     "simulate",
@@ -70,7 +72,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """`sbmsim.meta` loads when it is first used, as it imports JAX."""
-    if name == "meta":
-        return importlib.import_module(".meta", __name__)
+    """`meta` and `testing` load when they are first used, as they import JAX and Hypothesis."""
+    if name in ("meta", "testing"):
+        return importlib.import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

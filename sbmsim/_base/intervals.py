@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 ALARM = 1e-4
-_FEWEST = 8  # replicates, below which their spread says too little to trust
+FEWEST = 8  # replicates, below which their spread says too little to trust
 _BLOCKS = 32
 
 
@@ -33,7 +33,7 @@ def mean(values: ArrayLike, *, alarm: float = ALARM) -> Interval:
     count = len(values)
     if count and np.isin(values, (0, 1)).all():
         return proportion(values, alarm=alarm)
-    if count >= _FEWEST and np.ptp(values) == 0:
+    if count >= FEWEST and np.ptp(values) == 0:
         value, unseen = float(values[0]), proportion(np.zeros(count), alarm=alarm).high
         return Interval(value, value - unseen * abs(value), value + unseen * abs(value))
     error = values.std(ddof=1) / math.sqrt(count) if count > 1 else math.inf
@@ -60,7 +60,7 @@ def jackknife(
     """
     block = frame["replicate"] % _BLOCKS
     value, count = float(statistic(frame)), block.nunique()
-    if count < _FEWEST:
+    if count < FEWEST:
         return Interval(value, -math.inf, math.inf)
     others = [statistic(frame[block != left]) for left in block.unique()]
     return _student(value, math.sqrt((count - 1) * np.var(others)), count, alarm)
@@ -70,6 +70,6 @@ def _student(value: float, error: float, count: int, alarm: float) -> Interval:
     from scipy.special import stdtrit
 
     # A plot's 95% bar may rest on a few replicates. A verdict's far tail may not.
-    enough = count >= (_FEWEST if alarm < 0.01 else 2)
+    enough = count >= (FEWEST if alarm < 0.01 else 2)
     reach = float(stdtrit(count - 1, 1 - alarm / 2) * error) if enough else math.inf
     return Interval(value, value - reach, value + reach)

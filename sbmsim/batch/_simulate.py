@@ -20,6 +20,7 @@ from ._array import backend
 from ._array import trials as array_trials
 
 DEVICES = ("cpu", "gpu")
+METRICS = ["overlap", "misclustering", "ari"]
 
 Partitioner = Callable[[Votes, int, np.random.Generator], ArrayLike]
 
@@ -50,22 +51,10 @@ def simulate(
     """
     need_classes(model)
     trials = whole("trials", trials)
-    one_of("device", device, DEVICES)
-    if method != "spectral" and not (weights is None and calibration is None):
-        raise ValueError('weights and calibration apply only to method="spectral"')
-    if callable(method):
-        if device != "cpu":
-            raise ValueError('a method given as a function runs only with device="cpu"')
-        rows = _call(method, model, trials, rng)
-    else:
-        one_of("method", method, ("spectral", "bp", "correlation"))
-        rule = _rule(model, weights, calibration)
-        jobs = None if jobs is None else whole("jobs", jobs)
-        if device == "gpu":
-            rows = array_trials.run_trials(backend.gpu(), model, method, rule, trials, rng)
-        else:
-            rows = _cpu.run_trials(model, method, rule, trials, rng, jobs)
-    frame = pd.DataFrame(rows[:, :3], columns=["overlap", "misclustering", "ari"])
+    check_method(method, device, weights, calibration)
+    jobs = None if jobs is None else whole("jobs", jobs)
+    rows = trial_rows(model, method, trials, rng, device, weights, calibration, jobs)
+    frame = pd.DataFrame(rows[:, :3], columns=METRICS)
     frame.attrs["unconverged"] = unconverged = np.flatnonzero(rows[:, 3] == 0).tolist()
     if unconverged:
         where = f" in {len(unconverged)} of {trials} trials" if trials > 1 else ""
@@ -73,10 +62,40 @@ def simulate(
     return frame
 
 
+def trial_rows(
+    model: Model,
+    method: str | Partitioner,
+    trials: int,
+    rng: Rng,
+    device: str = "cpu",
+    weights: ArrayLike | None = None,
+    calibration: str | None = None,
+    jobs: int | None = None,
+) -> Array:
+    """A row for each trial: the METRICS, and 1 if the iteration converged."""
+    if callable(method):
+        return _call(method, model, trials, rng)
+    rule = _rule(model, weights, calibration)
+    if device == "gpu":
+        return array_trials.run_trials(backend.gpu(), model, method, rule, trials, rng)
+    return _cpu.run_trials(model, method, rule, trials, rng, jobs)
+
+
+def check_method(method: object, device: str, weights: object, calibration: str | None) -> None:
+    one_of("device", device, DEVICES)
+    if not callable(method):
+        one_of("method", method, ("spectral", "bp", "correlation"))
+    elif device != "cpu":
+        raise ValueError('a method given as a function runs only with device="cpu"')
+    if method != "spectral" and not (weights is None and calibration is None):
+        raise ValueError('weights and calibration apply only to method="spectral"')
+    if calibration is not None:
+        check_calibration(calibration, weights)
+
+
 def _rule(model: Model, weights: ArrayLike | None, calibration: str | None) -> Rule:
     if calibration is None:
         calibration = "optimal" if weights is None else "center"
-    check_calibration(calibration, weights)
     if calibration == "optimal":
         return optimal_rule(model.annotators, model.correlation, model.r)
     w = mixture_weights(weights, len(model.annotators))

@@ -9,14 +9,15 @@ every pair is then listed, which costs a bounded multiple of the votes.
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from .._base.checks import Array, fits_in_memory, whole
+from .._base.checks import Array, fits_in_memory, one_of, whole
 from .._base.jit import kernel
 from .._base.memory import large
 from .._base.random import Rng, streams
 from ..mixing._mix import annotators_of, check_votes
 from ..mixing._rule import optimal_rule, score_pairs
-from ..mixing._scores import Pairs
+from ..mixing._scores import Pairs, voted_on
 from ..planted import Model
 from ..planted._model import sizes_of
 from ..votes import Votes
@@ -28,6 +29,7 @@ DENSE = 1 / 16  # the share of pairs listed, past which the rest are listed too
 MAX_ODDS = 1e5  # certainty is softened to this e^|L|, so that clashing messages stay finite
 TOLERANCE = 2e-3  # on a sweep's change in the beliefs, relative to their distance from the prior
 TRUST = 0.5  # the share of a starting belief that the spectral label gets
+_NUDGE, _SURE = 0.1, 0.999  # the shares that a random label and a given one get
 # Close to τ = 1 the beliefs of a finite sample often circle for ever, and at times pass through
 # states that know nothing. So a slow run is damped, and one that never settles answers with the
 # mean of its early beliefs.
@@ -37,24 +39,47 @@ FADED = 1e-4  # the distance from the prior below which beliefs count as uninfor
 
 
 def belief_propagation(
-    votes: Votes, model: Model, rng: Rng = None, *, max_sweeps: int = SWEEPS
+    votes: Votes,
+    model: Model,
+    rng: Rng = None,
+    *,
+    start: str | ArrayLike = "spectral",
+    max_sweeps: int = SWEEPS,
 ) -> Array:
     """Give each item its most probable class under `model`: the Bayes reference.
 
-    It reads r, the class shares, the correlation and each annotator's p and q from the model. It
-    starts from the spectral partition, since from random beliefs it merges classes when there
-    are many. If it has not settled after `max_sweeps` it warns, as it often must close to τ = 1.
+    It reads r, the class shares, the correlation and each annotator's p and q from the model.
+    If it has not settled after `max_sweeps` it warns, as it often must close to τ = 1.
+
+    start: "spectral"; "random", from which it may merge classes when there are many; or a label
+        for each item, −1 where unknown. Started at the truth it is an oracle.
     """
     check_votes(votes)
     rule = optimal_rule(annotators_of(votes, model), model.correlation, model.r)
     pairs = score_pairs(votes._listing, rule)
     listed = message_pairs(len(votes.items), len(pairs.other), pairs.constant)
     fits_in_memory(listed * (24 + 8 * model.r), "belief propagation's messages", "use spectral")
-    labels, converged = bp_labels(
-        pairs, prior_of(model), whole("max_sweeps", max_sweeps), streams(rng)
-    )
+    prior, sweeps = prior_of(model), whole("max_sweeps", max_sweeps)
+    if isinstance(start, str) and start == "spectral":
+        labels, converged = bp_labels(pairs, prior, sweeps, streams(rng))
+    else:
+        labels, trust = _start(start, len(votes.items), model.r, rng)
+        converged = _settle(pairs, prior, labels, trust, sweeps)
+        labels[~voted_on(pairs)] = -1
     report(converged, "belief propagation")
     return labels.astype(np.int64)
+
+
+def _start(start: str | ArrayLike, n: int, r: int, rng: Rng) -> tuple[Array, Array]:
+    """A label for each item, and the share of its starting belief that the label gets."""
+    guesses = np.random.default_rng(rng).integers(r, size=n)
+    if isinstance(start, str):
+        one_of("start", start, ("spectral", "random"))
+        return guesses.astype(np.int32), np.full(n, _NUDGE)
+    given = np.asarray(start)
+    if given.shape != (n,) or not np.isin(given, np.arange(-1, r)).all():
+        raise ValueError(f"start needs a label from −1 to {r - 1} for each of the {n:,} items")
+    return np.where(given < 0, guesses, given).astype(np.int32), _SURE * (given >= 0)
 
 
 def prior_of(model: Model) -> Array:
@@ -73,16 +98,24 @@ def message_pairs(n: int, listed: int, constant: float) -> int:
 @kernel
 def bp_labels(pairs: Pairs, prior: Array, sweeps: int, state: Array) -> tuple[Array, bool]:
     """Labels from the best scores, and whether the beliefs settled."""
-    n, r = len(pairs.start) - 1, len(prior)
-    labels, _ = spectral_labels(pairs, r, state)
+    labels, _ = spectral_labels(pairs, len(prior), state)
     _match_sizes(labels, prior)
+    trust = np.empty(len(labels))
+    for i in range(len(labels)):
+        trust[i] = TRUST if labels[i] >= 0 else 0.0
+    return labels, _settle(pairs, prior, labels, trust, sweeps)
+
+
+@kernel
+def _settle(pairs: Pairs, prior: Array, labels: Array, trust: Array, sweeps: int) -> bool:
+    """Pass messages from these labels, and replace them. Says whether the beliefs settled."""
+    n, r = len(labels), len(prior)
     start, reverse, rise, field = _neighbourhoods(pairs, r)
     # incoming[e] is the factor 1 + (e^L − 1) η that a neighbour with belief η puts on each class.
     beliefs, incoming = np.empty((n, r)), large(len(rise) * r, np.float32).reshape(len(rise), r)
     for i in range(n):
-        trust = TRUST if labels[i] >= 0 else 0.0
         for c in range(r):
-            beliefs[i, c] = (1 - trust) * prior[c] + trust * (c == labels[i])
+            beliefs[i, c] = (1 - trust[i]) * prior[c] + trust[i] * (c == labels[i])
             for e in range(start[i], start[i + 1]):
                 incoming[reverse[e], c] = 1 + rise[e] * beliefs[i, c]
     converged, summed = False, np.zeros((n, r))
@@ -99,7 +132,7 @@ def bp_labels(pairs: Pairs, prior: Array, sweeps: int, state: Array) -> tuple[Ar
         for c in range(r):
             if labels[i] >= 0 and summed[i, c] > summed[i, labels[i]]:
                 labels[i] = c
-    return labels, converged
+    return converged
 
 
 @kernel

@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .._base import intervals
+from .._base.checks import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -67,10 +68,26 @@ def curve(ax: Axes, x: ArrayLike, y: ArrayLike, label: str, **style: Any) -> Non
 
 def heat(ax: Axes, frame: pd.DataFrame, x: str, y: str, value: str, **style: Any) -> QuadMesh:
     """The mean of column `value` over a grid of x and y. Returns the mesh, for a colour bar."""
-    table = frame.pivot_table(value, index=y, columns=x)
+    table = frame.pivot_table(value, index=y, columns=x, dropna=False)
     ax.set(xlabel=x, ylabel=y)
     look: dict[str, Any] = {"shading": "nearest", "label": f"_{value}"} | style
     return ax.pcolormesh(table.columns, table.index, table.to_numpy(), **look)
+
+
+def level_lines(xs: ArrayLike, ys: ArrayLike, heights: Array, level: float) -> list[Array]:
+    """Where heights[y, x] crosses the level: lines of (x, y) points. They avoid any NaN."""
+    from contourpy import contour_generator
+
+    lines: Any = contour_generator(xs, ys, np.ma.masked_invalid(heights)).lines(level)
+    return list(lines)
+
+
+def axes_or_new(ax: Axes | None) -> Axes:
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.subplots(layout="constrained")[1]
 
 
 def _spelled_out(style: dict[str, Any]) -> dict[str, Any]:

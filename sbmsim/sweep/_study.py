@@ -15,6 +15,7 @@ import pandas as pd
 from .. import plot
 from .._base.checks import whole
 from .._base.progress import progress_bar
+from ..plot._draw import axes_or_new
 from ._batch import RESERVED, Trial
 from ._identity import NUMERICS, cell_id, identify, trial_seed
 from ._store import Outcome, Store, Task, connect
@@ -72,9 +73,16 @@ class Results:
     """`frame` has a row a trial: its cell, `replicate`, `seed`, and what the trial returned."""
 
     frame: pd.DataFrame
-    trials_run: int
-    trials_reused: int
     warnings: dict[str, int]  # how many trials gave each warning
+    _reused: list[bool]  # for each row
+
+    @property
+    def trials_reused(self) -> int:
+        return sum(self._reused)
+
+    @property
+    def trials_run(self) -> int:
+        return len(self._reused) - self.trials_reused
 
     def plot(
         self,
@@ -102,10 +110,7 @@ class Results:
         if by is None and others:
             by = ", ".join(others)
             frame[by] = frame[others].astype(str).agg(", ".join, axis=1)
-        if ax is None:
-            from matplotlib import pyplot
-
-            ax = pyplot.subplots()[1]
+        ax = axes_or_new(ax)
         plot.measured(ax, frame, x, y, by)
         if by:
             ax.legend()
@@ -140,6 +145,7 @@ def run_study(
     with connect(store) as connection:
         rows = Store(connection, identify([study.trial, NUMERICS]))
         finished = rows.finished()
+        reused = [task[:2] in finished for task in tasks]
         # One replicate of every cell at a time: the pace stays even, so the time left is right.
         waiting = sorted((t for t in tasks if t[:2] not in finished), key=lambda t: t.replicate)
         if waiting:
@@ -158,7 +164,7 @@ def run_study(
         for task, outcome in zip(tasks, outcomes, strict=True)
     )
     said = Counter(line for outcome in outcomes for line in outcome.warnings.splitlines())
-    return Results(frame, len(waiting), len(tasks) - len(waiting), dict(said))
+    return Results(frame, dict(said), reused)
 
 
 def _cells(grid: Grid) -> list[dict[str, Any]]:

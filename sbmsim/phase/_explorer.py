@@ -1,0 +1,193 @@
+"""Sliders over a family. Predictions are redrawn at once, and a thread then fills in trials."""
+
+from __future__ import annotations
+
+import io
+import threading
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from .. import plot
+from .._base.checks import one_of, whole
+from ..batch._simulate import Partitioner, check_method, trial_rows
+from ..theory import ks_ratio, paper_snr, predicted_overlap
+from ._family import Family, Point, axis, check_names, point
+
+_POPULATION = 400  # gives density evolution to about 0.02, which a small plot does not show
+_MOST = 13  # places along the axis at which overlaps are predicted and measured
+
+
+class Explorer:
+    """Shows, in a notebook, a slider for each parameter of a family, and two plots along one.
+
+    sliders: each parameter's name and values.
+    start: the values to start from, by default the middle ones.
+    methods: as in `simulate`. "spectral" mixes with the family's weights, if it gives any.
+    trials: for each method at each point.
+
+    It needs ipywidgets, from the `notebooks` extra. `controls` holds the sliders by name, `theory`
+    and `measured` what is drawn, and `wait()` returns once every point is in.
+    """
+
+    def __init__(
+        self,
+        family: Family,
+        sliders: Mapping[str, ArrayLike],
+        start: Mapping[str, float] | None = None,
+        *,
+        methods: Sequence[str | Partitioner] = ("bp", "spectral"),
+        trials: int = 6,
+        seed: int = 0,
+    ) -> None:
+        try:
+            import ipywidgets as widgets
+        except ImportError:
+            raise ImportError("Explorer needs ipywidgets: install the `notebooks` extra") from None
+        from matplotlib.figure import Figure
+
+        if not isinstance(sliders, Mapping) or not sliders:
+            raise ValueError(f"sliders must be a dict of parameters and their values: {sliders!r}")
+        check_names(sliders)
+        self._family, self._values = family, {k: axis(k, given) for k, given in sliders.items()}
+        self._methods = [methods] if isinstance(methods, str) or callable(methods) else methods
+        for method in self._methods:
+            check_method(method, "cpu", None, None)
+        self._trials, self._seed = whole("trials", trials, 2), whole("seed", seed, 0)
+        self.controls = {
+            name: widgets.SelectionSlider(
+                options=[(f"{value:.4g}", value) for value in values],
+                index=len(values) // 2,
+                description=name,
+            )
+            for name, values in self._values.items()
+        }
+        for name, value in (start or {}).items():
+            one_of("slider", name, tuple(sliders))
+            self.controls[name].index = int(np.abs(np.subtract(self._values[name], value)).argmin())
+        self.along = widgets.Dropdown(options=list(sliders), description="plot along")
+        self._image, self._status = widgets.Image(layout={"max_width": "900px"}), widgets.Label()
+        inputs = [self.along, *self.controls.values()]
+        panel = widgets.Box(inputs, layout={"flex_flow": "row wrap", "max_width": "950px"})
+        self._box = widgets.VBox([panel, self._image, self._status])
+
+        self._figure = Figure((9, 3.6), 100)
+        self._axes = self._figure.subplots(1, 2)
+        self._figure.subplots_adjust(0.07, 0.14, 0.99, 0.84, wspace=0.18)
+        self._lock, self._thread = threading.RLock(), ThreadPoolExecutor(1)
+        self._shown: tuple[str, dict[str, Any]] | None = None  # the axis and the other values
+        self._error: Exception | None = None
+        self._filling: Future[None] | None = None
+        self._update()
+        for control in inputs:
+            control.observe(self._moved, "value")
+
+    def wait(self) -> None:
+        """Wait for the measured points, and raise any error that the last move led to."""
+        if self._error:
+            raise self._error
+        if self._filling:
+            self._filling.result()
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        return self._box._repr_mimebundle_(**options)
+
+    def _moved(self, change: object) -> None:
+        """A notebook hides a callback's errors, so they go under the plot."""
+        self._error = None
+        try:
+            self._update()
+        except Exception as error:
+            self._error, self._shown = error, None
+            self._status.value = f"The plot is out of date: {error}"
+
+    def _update(self) -> None:
+        name, now = self.along.value, {name: own.value for name, own in self.controls.items()}
+        view = name, {other: value for other, value in now.items() if other != name}
+        with self._lock:
+            if view != self._shown:  # the axis's own slider only moves the marker
+                self._shown = view
+                found = [point(self._family, now | {name: x}) for x in self._values[name]]
+                points = [at for at in found if at]
+                if not points:
+                    raise ValueError(f"the function returned None for every value of {name}")
+                some = [
+                    points[i] for i in np.unique(np.linspace(0, len(points) - 1, _MOST, dtype=int))
+                ]
+                self.theory = pd.DataFrame(_predict(at, name, at in some) for at in points)
+                self.measured = pd.DataFrame(columns=[name, "method", "overlap"])
+                self._status.value = "Simulating…"
+                self._draw(name)
+                self._filling = self._thread.submit(self._fill, view, some)
+            else:
+                self._draw(name)
+
+    def _fill(self, view: tuple[str, dict[str, Any]], points: Sequence[Point]) -> None:
+        """Gives up as soon as the view is another."""
+        name, rows, said = view[0], [], ""
+        try:
+            for place, at in enumerate(points):
+                for method in self._methods:
+                    if self._shown is not view:
+                        return
+                    weights = at.weights if method == "spectral" else None
+                    rng = np.random.default_rng([self._seed, place])
+                    scores = trial_rows(
+                        at.model, method, self._trials, rng, weights=weights, jobs=1
+                    )
+                    label = getattr(method, "__name__", str(method)) + ", with w" * bool(weights)
+                    rows += [(at.at[name], label, overlap) for overlap in scores[:, 0]]
+                with self._lock:
+                    if self._shown is view and rows:
+                        self.measured = pd.DataFrame(rows, columns=self.measured.columns)
+                        self._draw(name)
+            said = f"Each point is the mean of {self._trials} trials, with a 95% interval."
+        except Exception as error:
+            said = f"The simulation stopped: {error}"
+            raise
+        finally:
+            if self._shown is view:
+                self._status.value = said
+
+    def _draw(self, name: str) -> None:
+        (left, right), theory, x = self._axes, self.theory, self.theory[name]
+        for ax in self._axes:
+            for artist in [*ax.lines, *ax.collections]:  # clear() takes longer than the drawing
+                artist.remove()
+            ax.containers.clear()
+            ax.set_prop_cycle(None)
+        plot.curve(left, x, theory["best τ"], "τ, best score")
+        if "τ(w)" in theory:
+            plot.curve(left, x, theory["τ(w)"], "τ(w)", color="C1")
+        plot.curve(left, x, theory["n·SNR"], "the paper's n·SNR", color="0.5", linestyle="--")
+        left.axhline(1, color="0.7", linewidth=0.8)
+        known = theory.dropna(subset="overlap")
+        plot.curve(right, known[name], known.overlap, "predicted for bp")
+        plot.measured(right, self.measured, name, "overlap", "method", label="{}")
+        ratios = theory.drop(columns=[name, "overlap"]).replace(np.inf, np.nan)
+        margin = 0.03 * np.ptp(self._values[name])
+        ends = self._values[name][0] - margin, self._values[name][-1] + margin
+        left.set(ylim=(0, 1.05 * max(ratios.max(axis=None), 1.2)), ylabel="detection needs τ > 1")
+        right.set(ylim=(-0.03, 1.03), ylabel="overlap")
+        for ax in self._axes:
+            ax.axvline(self.controls[name].value, color="C3", linewidth=0.8)
+            ax.set(xlabel=name, xlim=ends)
+            ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, fontsize=9)
+        picture = io.BytesIO()
+        self._figure.savefig(picture, format="png", pil_kwargs={"compress_level": 1})
+        self._image.value = picture.getvalue()
+
+
+def _predict(at: Point, name: str, overlap: bool) -> dict[str, float]:
+    signed = at.weights is not None and min(at.weights) < 0  # which the paper does not allow
+    return {
+        name: at.at[name],
+        "best τ": ks_ratio(at.model),
+        **({"τ(w)": at.tau(None)} if at.weights else {}),
+        "n·SNR": np.nan if signed else at.model.n * paper_snr(at.model, at.weights),
+        "overlap": predicted_overlap(at.model, population=_POPULATION) if overlap else np.nan,
+    }

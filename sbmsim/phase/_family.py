@@ -1,0 +1,73 @@
+"""From a user's function of named parameters to the model at one point."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._base.checks import mixture_weights
+from ..batch._simulate import METRICS
+from ..planted import Model
+from ..theory import ks_ratio
+from ..theory._approximation import need_classes
+
+Family = Callable[..., Model | tuple[Model, ArrayLike] | None]
+
+_COLUMNS = (*METRICS, "exact", "trials", "level", "low", "high", "line", "method")
+
+
+class Point(NamedTuple):
+    at: dict[str, Any]
+    model: Model
+    weights: tuple[float, ...] | None
+
+    def tau(self, calibration: str | None) -> float:
+        """The KS ratio of the scores that are partitioned."""
+        return float(ks_ratio(self.model, self.weights, calibration))
+
+
+def point(family: Family, at: Mapping[str, Any]) -> Point | None:
+    """None where the family has no model."""
+    if not callable(family):
+        raise TypeError(f"expected a function of {', '.join(at)} that returns a Model: {family!r}")
+    try:
+        made = family(**at)
+        if made is None:
+            return None
+        model, weights = made if isinstance(made, tuple) and len(made) == 2 else (made, None)
+        if not isinstance(model, Model):
+            raise TypeError(f"the function must return a Model, or (model, weights), not {made!r}")
+        need_classes(model)
+        if weights is None:
+            return Point(dict(at), model, None)
+        weights = mixture_weights(weights, len(model.annotators))
+        return Point(dict(at), model, tuple(weights.tolist()))
+    except ValueError as error:
+        raise ValueError(f"there is no model at {spelled(at)}: {error}") from error
+
+
+def needed_point(family: Family, at: Mapping[str, Any]) -> Point:
+    found = point(family, at)
+    if found is None:
+        raise ValueError(f"there is no model at {spelled(at)}: the function returned None")
+    return found
+
+
+def check_names(names: Iterable[str]) -> None:
+    for name in set(names) & set(_COLUMNS):
+        raise ValueError(f"a parameter cannot be named {name!r}, which names a column of results")
+
+
+def axis(name: str, values: Any) -> list[Any]:
+    """A parameter's values, in order, as plain numbers."""
+    array = np.asarray(values)
+    if array.ndim != 1 or array.dtype.kind not in "iuf" or not np.isfinite(array).all():
+        raise ValueError(f"{name} needs a list of finite numbers, not {values!r}")
+    if len(np.unique(array)) < max(len(array), 2):
+        raise ValueError(f"{name} needs two or more values, all different: got {values!r}")
+    return sorted(array.tolist())
+
+
+def spelled(at: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name} = {value:.6g}" for name, value in at.items())

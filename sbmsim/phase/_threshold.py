@@ -1,0 +1,228 @@
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from .. import plot
+from .._base.checks import Array, whole
+from .._base.intervals import Interval
+from ..batch._simulate import Partitioner
+from ..plot._draw import axes_or_new
+from ..sweep._study import StorePath
+from ..sweep._workers import Workers
+from ._crossing import POINTS, NoCrossing, Span, crossing
+from ._family import Family, axis, check_names, needed_point, spelled
+from ._trials import Block, Trials
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_CRITICAL = 0.6  # about the overlap × n^(1/6) that two classes have at τ = 1
+
+
+@dataclass(frozen=True)
+class _Drift:
+    """A way in which a crossing may approach its limit: linearly in `scale(n)`."""
+
+    name: str
+    scale: Callable[[Array], Array]
+
+
+def threshold(
+    family: Family,
+    along: Mapping[str, tuple[float, float] | range],
+    method: str | Partitioner = "spectral",
+    trials: int = 200,
+    *,
+    sizes: Sequence[int] | None = None,
+    metric: str = "overlap",
+    level: float | None = None,
+    exponent: float | None = None,
+    calibration: str | None = None,
+    seed: int = 0,
+    store: StorePath = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    device: str = "cpu",
+    progress: bool = True,
+) -> Threshold:
+    """Find the value of one parameter at which a partitioner's mean `metric` is `level`.
+
+    along: the parameter's name, with (low, high), or with a `range` if it is a whole number. The
+        mean must rise steadily from one end to the other, or fall.
+    trials: the number that each estimate rests on. Closing in on it takes about as many again.
+    sizes: three or more values of n, which the family then also takes. The result is the limit for
+        large n of the crossings at each.
+    level: by default ½ for "exact", and for "overlap" 0.6 n^(−1/6), which falls with n so that
+        the limit is where detection starts.
+    exponent: says that the crossings approach their limit as n^(−exponent).
+
+    The other arguments are as in `diagram`.
+    """
+    name, span = _span(along)
+    trials = whole("trials", trials, 4 * POINTS)
+    each = [{}] if sizes is None else [{"n": n} for n in _sizes(sizes, name)]
+    drifts = _drifts(metric, level, exponent)
+    rows, points = [], []
+    with Workers(jobs, scheduler) as workers:
+        run = Trials(method, metric, calibration, device, seed, store, workers, progress)
+        ends = [[needed_point(family, {name: x} | size) for x in span[:2]] for size in each]
+        levels = [_level(run, level, {end.model.n for end in pair}) for pair in ends]
+        for size, (start, _), own in zip(each, ends, levels, strict=True):
+            found, drawn = _find(run, family, name, size, span, own, trials)
+            n = {} if name == "n" else {"n": start.model.n}
+            rows.append({**n, "level": own, name: found.value, "low": found[1], "high": found[2]})
+            points += [{**n, name: x, metric: y} for x, values in drawn.items() for y in values]
+    run.warn()
+    frame = pd.DataFrame(rows)
+    if sizes is not None:
+        limits = [_line(frame, name, drift)[0] for drift in drifts]
+        found = Interval(limits[0].value, min(x.low for x in limits), max(x.high for x in limits))
+    counted = run.run, run.reused, run.unconverged
+    return Threshold(*found, frame, *counted, pd.DataFrame(points), name, metric, drifts[0])
+
+
+def _span(along: Any) -> tuple[str, Span]:
+    if not isinstance(along, Mapping) or len(along) != 1:
+        raise ValueError(f'along must name one parameter, as in {{"tau": (0.5, 2)}}: got {along!r}')
+    check_names(along)
+    ((name, ends),) = along.items()
+    values = axis(name, ends)
+    if isinstance(ends, range):
+        return name, Span(values[0], values[-1], abs(ends.step))
+    if len(values) != 2:
+        raise ValueError(f"{name} needs (low, high), or a range of whole numbers: got {ends!r}")
+    return name, Span(*values)
+
+
+def _sizes(sizes: Sequence[int], name: str) -> list[int]:
+    if name == "n":
+        raise ValueError("n cannot be both the parameter and the sizes")
+    if np.size(sizes) < 3:
+        raise ValueError(
+            f"extrapolating needs three or more sizes, to check the fit: got {sizes!r}"
+        )
+    return [whole("a size", n, 3) for n in axis("sizes", sizes)]
+
+
+def _level(run: Trials, level: float | None, sizes: set[int]) -> float:
+    if level is not None:
+        run.check_level(level)
+        return level
+    if run.metric == "exact":
+        return 0.5
+    if run.metric != "overlap" or len(sizes) > 1:
+        why = "n changes along the parameter" if len(sizes) > 1 else f"the metric is {run.metric}"
+        raise ValueError(f"give a level: there is no default when {why}")
+    return _CRITICAL * min(sizes) ** (-1 / 6)
+
+
+def _drifts(metric: str, level: float | None, exponent: float | None) -> list[_Drift]:
+    """The likely one, and another whose limit the interval must also hold."""
+
+    def power(exponent: float) -> _Drift:
+        return _Drift(f"$n^{{-{exponent:.2g}}}$", lambda n: n**-exponent)
+
+    if exponent is not None:
+        if not (isinstance(exponent, numbers.Real) and 0 < exponent < math.inf):
+            raise ValueError(f"exponent must be a number above 0, not {exponent!r}")
+        return [power(exponent)]
+    if metric == "exact":
+        slower = _Drift("log log n / log n", lambda n: np.log(np.log(n)) / np.log(n))
+        return [_Drift("1 / log n", lambda n: 1 / np.log(n)), slower]
+    return [power(1 / 3 if level is None else 1), power(1 / 2)]
+
+
+def _find(
+    run: Trials, family: Family, name: str, size: dict, span: Span, level: float, trials: int
+) -> tuple[Interval, dict[float, Array]]:
+    where = f" at {spelled(size)}" if size else ""
+
+    def measure(draw: str, xs: Sequence[float], count: int) -> list[Array]:
+        blocks = [Block(needed_point(family, {name: x} | size), draw, count) for x in xs]
+        return run(f"threshold{where}, {draw}", blocks)
+
+    try:
+        return crossing(measure, span, level, trials)
+    except NoCrossing as error:
+        first, last = error.args
+        raise ValueError(
+            f"the mean {run.metric}{where} does not cross {level:.3g}: it is {first:.3g} at "
+            f"{name} = {span.low:g} and {last:.3g} at {span.high:g}. Widen the range"
+        ) from None
+
+
+def _line(frame: pd.DataFrame, name: str, drift: _Drift) -> tuple[Interval, float]:
+    """The limit and the slope, by weighted least squares. A misfit widens the interval."""
+    from scipy.special import ndtri
+
+    z = ndtri(0.975)
+    errors = (frame.high - frame.low).to_numpy() / (2 * z)
+    if np.isinf(errors).any():
+        return Interval(frame[name].iloc[-1], -math.inf, math.inf), 0.0
+    design = np.vander(drift.scale(frame.n.to_numpy(dtype=float)), 2) / errors[:, None]
+    solve, scaled = np.linalg.pinv(design), frame[name].to_numpy() / errors
+    slope, limit = (solve @ scaled).tolist()
+    misfit = np.sum((design @ [slope, limit] - scaled) ** 2) / (len(frame) - 2)
+    reach = float(z * math.sqrt(solve[1] @ solve[1] * max(misfit, 1)))
+    return Interval(limit, limit - reach, limit + reach), slope
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Threshold:
+    """`value`, in a 95% interval from `low` to `high`. `frame` has the crossing at each size.
+
+    An end is infinite if the trials leave the threshold open on that side.
+    """
+
+    value: float
+    low: float
+    high: float
+    frame: pd.DataFrame
+    trials_run: int
+    trials_reused: int
+    unconverged: int  # trials of a built-in method whose iteration stopped at its limit
+    _trials: pd.DataFrame
+    _name: str
+    _metric: str
+    _drift: _Drift
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """The means around the crossing or, with several sizes, the crossings and their limit."""
+        ax, frame, name = axes_or_new(ax), self.frame, self._name
+        if len(frame) == 1:
+            plot.measured(ax, self._trials, name, self._metric, label="measured")
+            level = frame.level[0]
+            ax.axhline(level, color="black", linewidth=1.1, label=f"level {level:.3g}")
+            ax.axvspan(
+                *np.clip([self.low, self.high], *ax.get_xlim()), color="0.9", label=self._said
+            )
+        else:
+            x = self._drift.scale(frame.n.to_numpy(dtype=float))
+            bars = np.nan_to_num([frame[name] - frame.low, frame.high - frame[name]], posinf=0)
+            sizes = ", ".join(f"{n:,}" for n in frame.n[::-1])
+            ax.errorbar(x, frame[name], bars, fmt="o", capsize=2, label=f"n = {sizes}")
+            bars = np.nan_to_num([[self.value - self.low], [self.high - self.value]], posinf=0)
+            ax.errorbar(0, self.value, bars, fmt="s", capsize=2, label=f"limit: {self._said}")
+            last = self.value + _line(frame, name, self._drift)[1] * x.max()
+            plot.curve(ax, [0, x.max()], [self.value, last], "fit")
+            ax.set(xlabel=self._drift.name, ylabel=f"threshold in {name}")
+        ax.legend()
+        return ax
+
+    @property
+    def _said(self) -> str:
+        return f"{self._name} = {self.value:.4g} ({self.low:.4g} to {self.high:.4g})"
+
+    def __repr__(self) -> str:
+        where = " as n grows" if len(self.frame) > 1 else f" for level {self.frame.level[0]:.3g}"
+        return (
+            f"<Threshold{where}: {self._said}; "
+            f"{self.trials_run:,} trials run, {self.trials_reused:,} reused>"
+        )

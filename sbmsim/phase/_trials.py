@@ -1,0 +1,92 @@
+"""Trials at points that are chosen as results come in, through the store.
+
+A point's trials come in blocks. Each has a seed of its own that follows from its content, so a rule
+that reads only results asks for the same blocks again, and a run resumes from the store.
+"""
+
+import numbers
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._base.checks import Array, one_of, whole
+from ..batch._simulate import METRICS, Partitioner, check_method, trial_rows
+from ..planted import Model
+from ..sweep import Study
+from ..sweep._study import StorePath, run_study
+from ..sweep._workers import Workers
+from ._family import Point
+
+RANGES = {"overlap": (0, 1), "misclustering": (0, 1), "ari": (-0.5, 1), "exact": (0, 1)}
+
+
+class Block(NamedTuple):
+    point: Point
+    name: int | str  # tells a point's blocks apart
+    trials: int
+
+
+@dataclass
+class Trials:
+    """Runs blocks, and counts what it ran."""
+
+    method: str | Partitioner
+    metric: str
+    calibration: str | None
+    device: str
+    seed: int
+    store: StorePath
+    workers: Workers
+    progress: bool
+    run: int = 0
+    reused: int = 0
+    unconverged: int = 0
+    _said: Counter[str] = field(default_factory=Counter)
+
+    def __post_init__(self) -> None:
+        one_of("metric", self.metric, tuple(RANGES))
+        whole("seed", self.seed, 0)
+
+    def check_level(self, level: float) -> None:
+        if not (isinstance(level, numbers.Real) and 0 < float(level) < 1):
+            raise ValueError(f"level must be a value of the metric between 0 and 1, not {level!r}")
+
+    def __call__(self, title: str, blocks: Sequence[Block]) -> list[Array]:
+        """The metric in each trial of each block."""
+        for block in blocks:
+            check_method(self.method, self.device, block.point.weights, self.calibration)
+        cells = [{**b.point._asdict(), "block": b.name, "trials": b.trials} for b in blocks]
+        study = Study(partial(_block, self.method, self.calibration, self.device), cells)
+        results = run_study(study, title, 1, self.seed, self.store, self.workers, self.progress)
+        frame = results.frame
+        reused = int(frame.trials[results._reused].sum())
+        self.run, self.reused = self.run + int(frame.trials.sum()) - reused, self.reused + reused
+        self.unconverged += int(frame.unconverged.sum())
+        self._said.update(results.warnings)
+        if self.metric == "exact":
+            return [(np.array(errors) == 0).astype(float) for errors in frame.misclustering]
+        return [np.array(values) for values in frame[self.metric]]
+
+    def warn(self) -> None:
+        for message in self._said:
+            warnings.warn(f"some trials warned: {message}", stacklevel=3)
+
+
+def _block(
+    method: str | Partitioner,
+    calibration: str | None,
+    device: str,
+    rng: np.random.Generator,
+    model: Model,
+    weights: tuple[float, ...] | None,
+    trials: int,
+    **names: Any,
+) -> dict[str, Any]:
+    *columns, converged = trial_rows(model, method, trials, rng, device, weights, calibration, 1).T
+    # Not converging is usual at a boundary, so it is counted and gives no warning.
+    return dict(zip(METRICS, columns, strict=True), unconverged=np.sum(converged == 0))

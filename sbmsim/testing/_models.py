@@ -1,0 +1,137 @@
+"""A strategy for models that are easy to read, on a chosen side of a threshold."""
+
+import math
+import numbers
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from hypothesis import reject
+from hypothesis import strategies as st
+
+from .._base.checks import whole
+from ..planted import Annotator, Model
+from ..theory import ks_ratio
+
+Bounds = int | tuple[int, int]
+
+# Each list starts with what a failing model shrinks to.
+_WITHIN = [0.9, 0.8, 0.7, 0.6, 1.0, 0.5, 0.4, 0.3, 0.2, 0.1]
+_ACROSS = [0.1, 0.2, 0.3, 0.4, 0.0, 0.5, 0.6, 0.7, 0.8, 0.9]
+_DEGREES = [2, 1, 4, 8, 16]
+_PLACES = [0.5, 0.3, 0.7, 0.1, 0.9, 0.02, 0.98]  # in the band, on a log scale
+_CORRELATIONS = [0.0, 0.5, 0.25, 0.9, 1.0]
+_WIDTH = 5  # of a band with one end given, as a factor
+_MOST_PAIRS = 200  # shown for each item, which keeps a sample small
+
+
+class _Source(NamedTuple):
+    p: float
+    q: float
+    degree: int
+    graph: bool
+
+    def annotator(self, rate: float, digits: int) -> Annotator:
+        p, q, rate = (float(f"{x:.{digits}g}") for x in (self.p * rate, self.q * rate, rate))
+        return Annotator(p, q) if self.graph else Annotator(self.p, self.q, rate)
+
+
+def models(
+    *,
+    n: Bounds = (100, 2000),
+    r: Bounds = (2, 4),
+    K: Bounds = (1, 4),
+    above: float | None = None,
+    below: float | None = None,
+    ratio: Callable[[Model], float] = ks_ratio,
+    inverted: bool = True,
+    graphs: bool = True,
+    correlated: bool = False,
+) -> st.SearchStrategy[Model]:
+    """Models with equal classes. They shrink to few items, classes and annotators.
+
+    n, r, K: a number, or (least, most).
+    above, below: the rates are scaled until `ratio(model)` is strictly between these. If only one
+        is given, the other is a factor of 5 away. `ratio` must grow with the rates.
+    inverted: allows annotators with p < q.
+    graphs: allows sources that list only links.
+    correlated: allows correlated annotators, who then share their pairs.
+    """
+    sizes, classes, crowds = bounds("n", n, 2), bounds("r", r, 2), bounds("K", K, 1)
+    if classes[1] > sizes[0]:
+        raise ValueError(f"r = {classes[1]} classes cannot be made of n = {sizes[0]} items")
+    band = _band(above, below)
+
+    @st.composite
+    def source(draw: st.DrawFn) -> _Source:
+        p = draw(st.sampled_from(_WITHIN))
+        q = draw(st.sampled_from([q for q in _ACROSS if q < p or (inverted and q > p)]))
+        return _Source(p, q, draw(st.sampled_from(_DEGREES)), graphs and draw(st.booleans()))
+
+    @st.composite
+    def models(draw: st.DrawFn) -> Model:
+        r = draw(st.integers(*classes))
+        n = draw(st.sampled_from(_round_sizes(*sizes, r)))
+        crowd = draw(st.lists(source(), min_size=crowds[0], max_size=crowds[1]))
+        correlation = draw(st.sampled_from(_CORRELATIONS)) if correlated and crowd[1:] else 0.0
+        most = 0.9 * min(
+            n / max(one.degree for one in crowd), _MOST_PAIRS / sum(one.degree for one in crowd)
+        )
+
+        def model(scale: float, digits: int) -> Model:
+            made = [one.annotator(one.degree * scale / n, digits) for one in crowd]
+            return Model(n, r, made, correlation=correlation, shared_pairs=correlation > 0)
+
+        if band is None:
+            return model(min(1, most), 2)
+        wanted = band[0] * (band[1] / band[0]) ** draw(st.sampled_from(_PLACES))
+        for k in range(len(crowd) + 1):  # too weak a crowd is sharpened, one annotator at a time
+            if found := _scaled(model, most, ratio, wanted, band):
+                return found
+            crowd[:k] = [one._replace(p=0.9, q=0.1) for one in crowd[:k]]
+        return _scaled(model, most, ratio, wanted, band) or reject()
+
+    return models()
+
+
+def bounds(name: str, value: Any, least: int) -> tuple[int, int]:
+    ends = value if isinstance(value, Sequence) else (value, value)
+    if len(ends) != 2 or whole(name, ends[0], least) > whole(name, ends[1], least):
+        raise ValueError(f"{name} must be a number or (least, most), not {value!r}")
+    return int(ends[0]), int(ends[1])
+
+
+def _band(above: float | None, below: float | None) -> tuple[float, float] | None:
+    for name, end in (("above", above), ("below", below)):
+        if not (end is None or (isinstance(end, numbers.Real) and 0 < end < math.inf)):
+            raise ValueError(f"{name} must be a positive number, not {end!r}")
+    if above is None:
+        return None if below is None else (below / _WIDTH, below)
+    if below is not None and above >= below:
+        raise ValueError(f"no ratio is both above {above!r} and below {below!r}")
+    return above, below or above * _WIDTH
+
+
+def _round_sizes(least: int, most: int, r: int) -> range:
+    steps = math.lcm(100, r), math.lcm(10, r), r, 1
+    return next(filter(None, (range(-(-least // step) * step, most + 1, step) for step in steps)))
+
+
+def _scaled(
+    model: Callable[[float, int], Model],
+    most: float,
+    ratio: Callable[[Model], float],
+    wanted: float,
+    band: tuple[float, float],
+) -> Model | None:
+    """The model whose ratio is nearest to `wanted`, with as few digits as keep it in the band."""
+    from scipy.optimize import brentq
+
+    def excess(log_scale: float) -> float:
+        return min(ratio(model(math.exp(log_scale), 17)), 2 * wanted) - wanted
+
+    top = math.log(most)
+    if excess(top - 20) > 0:
+        return None
+    scale = math.exp(top if excess(top) < 0 else brentq(excess, top - 20, top, xtol=1e-7))
+    rounded = (model(scale, digits) for digits in range(2, 9))
+    return next((one for one in rounded if band[0] < ratio(one) < band[1]), None)
