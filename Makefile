@@ -2,13 +2,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: reproduce test lint figures benchmark gpu
+.PHONY: reproduce test lint figures notebooks benchmark gpu
 
 reproduce: .venv/has-package
 	$(BIN)/sbmsim reproduce --preset quick --out out
 
 test: .venv/has-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --nbmake --numprocesses 2 --dist loadfile
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .
@@ -20,6 +20,9 @@ figures: .venv/has-package
 	$(BIN)/sbmsim reproduce --preset paper --out out/paper
 	mkdir -p figures
 	cp out/paper/*.png out/paper/*.csv figures/
+
+notebooks: .venv/has-notebooks
+	$(BIN)/jupyter lab notebooks
 
 benchmark: .venv/has-benchmark
 	$(BIN)/python -m benchmarks

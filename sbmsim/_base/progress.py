@@ -3,7 +3,9 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def progress_bar(name: str, done: int, total: int, shown: bool) -> Iterator[Callable[[int], None]]:
+def progress_bar(
+    name: str, done: int, total: int | None, shown: bool
+) -> Iterator[Callable[[int], None]]:
     """A bar with the time left, on a terminal or in a notebook. Yields a function to advance it."""
     from rich import progress
     from rich.console import Console

@@ -28,8 +28,7 @@ SWEEPS = 1000
 DENSE = 1 / 16  # the share of pairs listed, past which the rest are listed too
 MAX_ODDS = 1e5  # certainty is softened to this e^|L|, so that clashing messages stay finite
 TOLERANCE = 2e-3  # on a sweep's change in the beliefs, relative to their distance from the prior
-TRUST = 0.5  # the share of a starting belief that the spectral label gets
-_NUDGE, _SURE = 0.1, 0.999  # the shares that a random label and a given one get
+_FAINT, _FAIR, _SURE = 0.01, 0.5, 0.999  # shares of a starting belief that its label can get
 # Close to τ = 1 the beliefs of a finite sample often circle for ever, and at times pass through
 # states that know nothing. So a slow run is damped, and one that never settles answers with the
 # mean of its early beliefs.
@@ -75,7 +74,7 @@ def _start(start: str | ArrayLike, n: int, r: int, rng: Rng) -> tuple[Array, Arr
     guesses = np.random.default_rng(rng).integers(r, size=n)
     if isinstance(start, str):
         one_of("start", start, ("spectral", "random"))
-        return guesses.astype(np.int32), np.full(n, _NUDGE)
+        return guesses.astype(np.int32), np.full(n, _FAINT)
     given = np.asarray(start)
     if given.shape != (n,) or not np.isin(given, np.arange(-1, r)).all():
         raise ValueError(f"start needs a label from −1 to {r - 1} for each of the {n:,} items")
@@ -100,10 +99,21 @@ def bp_labels(pairs: Pairs, prior: Array, sweeps: int, state: Array) -> tuple[Ar
     """Labels from the best scores, and whether the beliefs settled."""
     labels, _ = spectral_labels(pairs, len(prior), state)
     _match_sizes(labels, prior)
-    trust = np.empty(len(labels))
+    power = 0.0
+    for excess in pairs.excess:
+        power += (excess + pairs.constant) ** 2
+    trust, share = np.empty(len(labels)), spectral_trust(len(prior), 2 * power / len(labels))
     for i in range(len(labels)):
-        trust[i] = TRUST if labels[i] >= 0 else 0.0
+        trust[i] = share if labels[i] >= 0 else 0.0
     return labels, _settle(pairs, prior, labels, trust, sweeps)
+
+
+@kernel
+def spectral_trust(r: int, tau: float) -> float:
+    """With many classes and τ near 1 the spectral labels are mostly wrong, and beliefs that start
+    out too sure of them can circle for ever. A faint start gives the classes time to outgrow that.
+    """
+    return _FAINT if r >= 5 and tau < 1.5 else _FAIR
 
 
 @kernel

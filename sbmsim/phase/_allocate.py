@@ -26,14 +26,15 @@ def interval(values: Array, adaptive: bool) -> Interval:
 
 def surface(means: Array, counts: Array) -> Array:
     """The cells' means, with those of few trials drawn towards their neighbours'. NaN if blank."""
-    around = np.nan_to_num(_around(means, counts > 0, own=0), nan=means)
+    around = _around(means, counts > 0, own=0)
+    around = np.where(np.isnan(around), means, around)
     return (counts * means + _BORROWED * around) / (counts + _BORROWED)
 
 
 def choose(
     means: Array, squares: Array, counts: Array, level: float, spend: float, left: int
 ) -> Array:
-    """The flat indices of the cells to double, at a cost of about `spend` trials and at most `left`.
+    """The flat indices of the cells to double, for about `spend` trials and at most `left`.
 
     `squares` is each cell's sum of squared deviations. A cell is worth most if the boundary could
     pass within a step of it, and it has had few trials.

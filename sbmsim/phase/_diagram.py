@@ -11,7 +11,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .. import plot
-from .._base.checks import Array, whole
+from .._base.checks import Array, one_of, whole
+from .._base.progress import progress_bar
 from ..batch._simulate import Partitioner
 from ..planted import Model
 from ..plot._draw import axes_or_new, level_lines
@@ -66,11 +67,12 @@ def diagram(
     points = [point(family, {x: across, y: up}) for up in ys for across in xs]
     if not any(points):
         raise ValueError("the function returned None for every cell")
-    with Workers(jobs, scheduler) as workers:
-        run = Trials(method, metric, calibration, device, seed, store, workers, progress)
+    total = whole("trials", trials) * sum(map(bool, points))
+    with Workers(jobs, scheduler) as workers, progress_bar("diagram", 0, total, progress) as bar:
+        run = Trials(method, metric, calibration, device, seed, store, workers, bar)
         run.check_level(level)
         shape = len(ys), len(xs)
-        values = _measure(run, points, shape, whole("trials", trials), level if adaptive else None)
+        values = _measure(run, points, shape, int(trials), level if adaptive else None)
     run.warn()
     frame = pd.DataFrame(
         [*at.at.values(), len(own), *np.clip(interval(own, adaptive), *RANGES[metric])]
@@ -159,18 +161,25 @@ class Diagram:
         ax, value = axes_or_new(ax), value or self.metric
         (x, xs), (y, ys) = self._axes
         every = pd.MultiIndex.from_product([xs, ys], names=[x, y]).to_frame(index=False)
+        one_of("value", value, tuple(self.frame.columns[2:]))
         scale: dict[str, Any] = {"norm": "log"} if value == "trials" else {"vmin": 0, "vmax": 1}
         mesh = plot.heat(ax, every.merge(self.frame, how="left"), x, y, value, **scale)
         label = "chance of exact recovery" if value == "exact" else value
-        ax.figure.colorbar(mesh, ax=ax, label=label)
-        label = f"measured: {self.metric} = {self.level:g}"
+        bar = ax.figure.colorbar(mesh, ax=ax, label=label)
+        if value == "trials":
+            counts = sorted(set(self.frame.trials))
+            bar.set_ticks(counts, labels=list(map(str, counts)))
+            bar.minorticks_off()
+        for side, values in (("x", xs), ("y", ys)):
+            ax.locator_params(side, integer=isinstance(values[0], int))  # type: ignore[arg-type]
+        label = f"measured: {self.level:g}"
         self._draw(ax, self._surface, self.level, label, color="white", linewidth=1.8)
         used, best, exact = self._predictions
         mixed = not np.allclose(used, best, equal_nan=True)
-        self._draw(ax, used, 1, f"detection: {'τ(w)' if mixed else 'τ'} = 1")
+        self._draw(ax, used, 1, "τ(w) = 1" if mixed else "τ = 1")
         if mixed:
-            self._draw(ax, best, 1, "with the best score: τ = 1", linestyle="--")
-        self._draw(ax, exact, 1, "exact recovery: nI/r = log n", linestyle=":")
+            self._draw(ax, best, 1, "best τ = 1", linestyle="--")
+        self._draw(ax, exact, 1, "nI/r = log n", linestyle=":")
         return ax
 
     def contour(
@@ -195,8 +204,8 @@ class Diagram:
         for number, line in enumerate(lines):
             plot.curve(ax, line[:, 0], line[:, 1], "_" * bool(number) + label, **look)
         if lines:
-            below = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 2, "fontsize": "small"}
-            ax.legend(**below, frameon=True, facecolor="0.75", edgecolor="none", framealpha=1)
+            box: dict[str, Any] = {"frameon": True, "facecolor": "0.75", "edgecolor": "none"}
+            ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, fontsize="small", **box)
 
     def __repr__(self) -> str:
         (x, xs), (y, ys) = self._axes

@@ -12,6 +12,7 @@ import pandas as pd
 from .. import plot
 from .._base.checks import Array, whole
 from .._base.intervals import Interval
+from .._base.progress import progress_bar
 from ..batch._simulate import Partitioner
 from ..plot._draw import axes_or_new
 from ..sweep._study import StorePath
@@ -70,8 +71,8 @@ def threshold(
     each = [{}] if sizes is None else [{"n": n} for n in _sizes(sizes, name)]
     drifts = _drifts(metric, level, exponent)
     rows, points = [], []
-    with Workers(jobs, scheduler) as workers:
-        run = Trials(method, metric, calibration, device, seed, store, workers, progress)
+    with Workers(jobs, scheduler) as workers, progress_bar("threshold", 0, None, progress) as bar:
+        run = Trials(method, metric, calibration, device, seed, store, workers, bar)
         ends = [[needed_point(family, {name: x} | size) for x in span[:2]] for size in each]
         levels = [_level(run, level, {end.model.n for end in pair}) for pair in ends]
         for size, (start, _), own in zip(each, ends, levels, strict=True):

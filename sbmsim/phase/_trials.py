@@ -7,7 +7,7 @@ that reads only results asks for the same blocks again, and a run resumes from t
 import numbers
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ from .._base.checks import Array, one_of, whole
 from ..batch._simulate import METRICS, Partitioner, check_method, trial_rows
 from ..planted import Model
 from ..sweep import Study
+from ..sweep._store import Task
 from ..sweep._study import StorePath, run_study
 from ..sweep._workers import Workers
 from ._family import Point
@@ -42,7 +43,7 @@ class Trials:
     seed: int
     store: StorePath
     workers: Workers
-    progress: bool
+    advance: Callable[[int], None]  # is told of finished trials
     run: int = 0
     reused: int = 0
     unconverged: int = 0
@@ -62,7 +63,8 @@ class Trials:
             check_method(self.method, self.device, block.point.weights, self.calibration)
         cells = [{**b.point._asdict(), "block": b.name, "trials": b.trials} for b in blocks]
         study = Study(partial(_block, self.method, self.calibration, self.device), cells)
-        results = run_study(study, title, 1, self.seed, self.store, self.workers, self.progress)
+        where = self.seed, self.store, self.workers
+        results = run_study(study, title, 1, *where, False, self._count)
         frame = results.frame
         reused = int(frame.trials[results._reused].sum())
         self.run, self.reused = self.run + int(frame.trials.sum()) - reused, self.reused + reused
@@ -71,6 +73,9 @@ class Trials:
         if self.metric == "exact":
             return [(np.array(errors) == 0).astype(float) for errors in frame.misclustering]
         return [np.array(values) for values in frame[self.metric]]
+
+    def _count(self, task: Task) -> None:
+        self.advance(task.cell["trials"])
 
     def warn(self) -> None:
         for message in self._said:

@@ -4,7 +4,7 @@ import itertools
 import json
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -134,7 +134,9 @@ def run_study(
     store: StorePath,
     workers: Workers,
     progress: bool,
+    watch: Callable[[Task], None] = lambda task: None,
 ) -> Results:
+    """`watch` sees each task as it is found in the store, or finishes."""
     replicates, seed = whole("replicates", replicates), whole("seed", seed, 0)
     ids = [cell_id(cell) for cell in study.cells]
     tasks = [
@@ -146,6 +148,8 @@ def run_study(
         rows = Store(connection, identify([study.trial, NUMERICS]))
         finished = rows.finished()
         reused = [task[:2] in finished for task in tasks]
+        for task in itertools.compress(tasks, reused):
+            watch(task)
         # One replicate of every cell at a time: the pace stays even, so the time left is right.
         waiting = sorted((t for t in tasks if t[:2] not in finished), key=lambda t: t.replicate)
         if waiting:
@@ -156,6 +160,8 @@ def run_study(
                     rows.add(done)
                     finished.update((task[:2], outcome) for task, outcome in done)
                     advance(len(done))
+                    for task, _ in done:
+                        watch(task)
 
                 workers.run(study.trial, waiting, keep)
     outcomes = [finished[task[:2]] for task in tasks]

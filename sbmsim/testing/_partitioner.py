@@ -48,7 +48,7 @@ def check_partitioner(
     inverted: bool = False,
     graphs: bool = True,
     skip: Collection[str] = (),
-    examples: int = 10,
+    examples: int = 20,
     alarm: float = ALARM,
     seed: int = 0,
 ) -> pd.DataFrame:

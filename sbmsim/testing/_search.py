@@ -61,22 +61,21 @@ def search(
         phases=[Phase.generate, Phase.shrink],
         verbosity=Verbosity.quiet,
     )
-    passed, failures = [], []
+    outcomes: list[Failure | None] = []
 
     def failing(model: Any) -> bool:
-        failure = fails(model)
-        (failures if failure else passed).append(failure)
-        return failure is not None
+        outcomes.append(fails(model))
+        return outcomes[-1] is not None
 
     try:
         model = find(models, failing, settings=chosen, random=Random(whole("seed", seed, 0)))
     except NoSuchExample:
-        return len(passed)
+        return len(outcomes)
     except Unsatisfiable:
         raise ValueError(
-            f"no model could be drawn to check that {statement}: raise n, or ask for a weaker signal"
+            f"no model could be drawn to check that {statement}: raise n, or ask for less signal"
         ) from None
-    said, seed, cause = failures[-1]  # `find` ends by running the simplest again
+    said, seed, cause = [*filter(None, outcomes)][-1]  # `find` ends by running the simplest again
     message = f"It is not true that {statement}: {said}\n  model = {model!r}\n  seed = {seed}"
     raise Counterexample(message, model, seed) from cause
 
@@ -110,7 +109,7 @@ def by_simulation(
 
 
 def check_chance(name: str, value: Any, zero: bool = False) -> None:
-    if not (isinstance(value, numbers.Real) and 0 <= value < 1 and (value or zero)):
+    if not (isinstance(value, numbers.Real) and 0 <= float(value) < 1 and (value or zero)):
         raise ValueError(f"{name} must be a chance between 0 and 1, not {value!r}")
 
 

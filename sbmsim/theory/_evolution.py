@@ -18,7 +18,7 @@ POPULATION = 20_000
 _REVEALED = {"random": 0.05, "truth": 1.0}  # the share of items that start out knowing their class
 _BLOCKS = 60  # the most blocks of generations before giving up
 _FADED = 0.02  # a purity from which beliefs are taken to fade to nothing, if τ ≤ 1
-_MEASURED = 20  # generations over which the free energy is averaged
+_MEASURED = 40  # generations over which the free energy is averaged
 
 
 class FixedPoint(NamedTuple):
@@ -67,8 +67,9 @@ def _evolve(model: Model, start: str, population: int) -> FixedPoint:
         if stable and purity(beliefs) < _FADED:
             return nothing
         if len(means) >= 5 and abs(means[-1] - means[-3]) < 0.4 / math.sqrt(population):
-            # Sampling noise is amplified by 1/|τ − 1|, until the nonlinearity caps it.
-            least = 0.1 / math.sqrt(population) / np.clip(abs(tau - 1), 1e-9, 1)
+            # Sampling noise is amplified by 1/|τ − 1|, until the nonlinearity caps it. Past a jump
+            # the overlap is large, and then its square is the better measure of the restoring pull.
+            least = 0.1 / math.sqrt(population) / np.clip(abs(tau - 1), means[-1] ** 2 + 1e-9, 1)
             error = max(float(np.std(means[-3:], ddof=1)), min(least, population**-0.25))
             overlap = Approximation(float(np.mean(means[-3:])), error, "density evolution")
         elif len(means) == _BLOCKS:

@@ -79,6 +79,13 @@ def generation(beliefs: Array, tree: Tree, state: Array) -> tuple[float, float]:
         new[0] += total
         for c in range(r):
             total, most = total + new[c], max(most, new[c])
+        # A Bayesian belief is the law of the true class, so which class is 0 can be drawn from it
+        # anew. Otherwise noise can grow into beliefs that are sure of themselves and wrong.
+        true, left = 0, uniform(state) * total - new[0]
+        while left > 0 and true < r - 1:
+            true += 1
+            left -= new[true]
+        new[0], new[true] = new[true], new[0]
         # The wrong classes are shuffled. Otherwise the whole population can drift towards one of
         # them, which in a real sample the unlisted pairs prevent.
         for c in range(r):

@@ -8,7 +8,7 @@ import math
 from typing import Any
 
 from ..._base.checks import Array
-from ...partition._bp import AVERAGED, FADED, MAX_ODDS, TOLERANCE, TRUST, idle_odds
+from ...partition._bp import AVERAGED, FADED, MAX_ODDS, TOLERANCE, idle_odds, spectral_trust
 from .backend import Backend, over_items
 from .graph import Graph, subset
 
@@ -29,7 +29,8 @@ def propagate(
     rank = xp.argsort(xp.argsort(-member.sum(axis=1), axis=1), axis=1)
     names = xp.argsort(-prior)[rank]  # the k-th largest cluster is the k-th likeliest class
     labels = names[xp.arange(trials)[:, None], labels]
-    trust = TRUST * graph.voted[:, :, None]
+    tau = float(((graph.excess + graph.constant) ** 2).sum()) / (trials * n)
+    trust = spectral_trust(r, tau) * graph.voted[:, :, None]
     beliefs = (1 - trust) * prior + trust * (labels[:, :, None] == xp.arange(r))
     # cavity[e] is the belief of the entry's column, leaving out its row.
     cavity = beliefs.reshape(-1, r).astype(xp.float32)[graph.column]
