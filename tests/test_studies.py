@@ -32,6 +32,7 @@ VERDICTS = {
     "constant-approximation": "corrected",
     "components-are-brittle": "holds",
     "near-linear-time": "holds",
+    "efficient-when-possible": "corrected",
     "gate-gets-gradient": "corrected",
     "outer-loss-tracks-snr": "corrected",
     "gate-beats-fixed-mixtures": "holds",
@@ -164,6 +165,8 @@ def test_a_broken_solver_changes_the_verdict(name, function, broken, monkeypatch
         ("constant-approximation", "pivot_ratio", lambda value: 1.5 * value),
         ("components-are-brittle", "no_merge", lambda value: value**3),
         ("components-are-brittle", "giant_share", lambda value: 0.85 * value),
+        ("efficient-when-possible", "predicted_overlap", lambda value: value + 0.2),
+        ("efficient-when-possible", "free_energy", lambda value: -value),
         ("near-linear-time", "exponent", lambda value: value + 1 / 3),
         ("outer-loss-tracks-snr", "tau", lambda value: -value),
         ("separation-predicts-quality", "limit", lambda value: value - 0.25),
@@ -177,6 +180,24 @@ def test_a_wrong_prediction_changes_the_verdict(out, name, prediction, spoil, mo
     right = names[prediction]
     monkeypatch.setitem(names, prediction, lambda *a, **k: spoil(right(*a, **k)))
     assert_overturned(name, evidence(claim, out / "store.sqlite"))
+
+
+def test_a_start_that_is_ignored_changes_the_verdict(out, monkeypatch):
+    """Belief propagation that is never given the truth cannot show a second fixed point."""
+    name, right = "efficient-when-possible", sbm.belief_propagation
+    claim = load(name)
+    sweeps = claim.sweeps(Preset())
+    data = {
+        k: s.run(count, 0, out / "store.sqlite", jobs=1).frame for k, (s, count) in sweeps.items()
+    }
+    study, runs = sweeps["runs"][0], data["runs"]
+    cells = [cell for cell in study.cells if (cell["degree"], cell["start"]) == (13.5, "truth")]
+    monkeypatch.setattr(
+        sbm, "belief_propagation", lambda *a, **k: right(*a, **k | {"start": "random"})
+    )
+    broken = sbm.Study(study.trial, cells).run(8, 0, jobs=1).frame
+    data["runs"] = pd.concat([runs[(runs.degree != 13.5) | (runs.start != "truth")], broken])
+    assert_overturned(name, claim.checks(data, Preset()))
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,9 @@ Measure = Callable[[str, Sequence[float], int], list[Array]]  # a name for the d
 
 POINTS = 7
 _PILOTS, _WINDOWS = 7, 3  # the most rounds of each
+_REACH = 0.6  # half a window's rise, in standard deviations of one trial
+_ROOM = 0.9
+_TERMS = 3  # a parabola
 _ALARM = 0.05
 
 
@@ -44,47 +47,50 @@ def crossing(
     measure: Measure, span: Span, level: float, trials: int
 ) -> tuple[Interval, dict[float, Array]]:
     """The crossing with its 95% interval, and the trials that these rest on."""
-    low, high = _pilot(measure, span, level, max(trials // 25, 6))
-    for attempt in range(_WINDOWS):
-        xs = span.points(low, high)
-        drawn = measure(f"window {attempt + 1}", xs, math.ceil(trials / len(xs)))
+    seen: dict[float, Array] = {}
+
+    def draw(name: str, xs: list[float], count: int) -> list[Array]:
+        drawn = measure(name, xs, count)
+        seen.update({x: np.append(seen.get(x, []), own) for x, own in zip(xs, drawn, strict=True)})
+        return drawn
+
+    xs = span.points(span.low, span.high)
+    for attempt in range(_PILOTS):
+        draw(f"pilot {attempt + 1}", xs, max(trials // 25, 6))
+        last, (around, _) = xs, _window(seen, level, _REACH)
+        xs = span.points(around[0], around[-1])
+        if len(around) > 5 or xs == last:
+            break
+    for attempt in range(_WINDOWS):  # each that leaves an end open joins the pilot
+        xs = span.points(*_window(seen, level, _REACH * (1 + attempt / 2))[1])
+        drawn = draw(f"window {attempt + 1}", xs, math.ceil(trials / len(xs)))
         found = _fit(np.array(xs, dtype=float), drawn, level)
-        width = xs[-1] - xs[0]
-        low = xs[0] - width * math.isinf(found.low)
-        high = xs[-1] + width * math.isinf(found.high)
-        if span.points(low, high) == xs:
+        if math.isfinite(found.high - found.low):
             break
     return found, dict(zip(xs, drawn, strict=True))
 
 
-def _pilot(measure: Measure, span: Span, level: float, count: int) -> tuple[float, float]:
-    """A window over which the mean moves by a few times one trial's spread."""
+def _window(seen: dict[float, Array], level: float, spreads: float) -> tuple[Array, Array]:
+    """Where the mean is within some `spreads` of one trial from the level: the points seen there,
+    with one more on each side, and its two ends.
+    """
     from scipy.optimize import isotonic_regression
 
-    seen: dict[float, Array] = {}
-    low, high = span.low, span.high
-    for attempt in range(_PILOTS):
-        wanted = span.points(low, high)
-        for x, values in zip(wanted, measure(f"pilot {attempt + 1}", wanted, count), strict=True):
-            seen[x] = np.append(seen.get(x, []), values)
-        xs = np.array(sorted(seen))
-        means, variances, counts = _moments([seen[x] for x in xs])
-        sign = 1 if means[-1] > means[0] else -1
-        rise = isotonic_regression(sign * (means - level), weights=counts).x
-        if not rise[0] < 0 < rise[-1]:
-            raise NoCrossing(means[0], means[-1])
-        above = int(np.searchsorted(rise, 0))
-        spread = math.sqrt(variances[max(above - 2, 0) : above + 2].mean())
-        reach = min(max(1.2 * spread, 1e-3), 0.6 * level, 0.6 * (1 - level))
-        first = max(int(np.searchsorted(rise, -reach)) - 1, 0)
-        last = min(int(np.searchsorted(rise, reach, side="right")), len(xs) - 1)
-        low, high = xs[first], xs[last]
-        if last - first > 3 or span.points(low, high) == wanted:
-            break
-    inside = slice(first, last + 1)
-    ends = np.interp([-reach, reach], rise[inside] + 1e-9 * np.arange(last + 1 - first), xs[inside])
+    xs = np.array(sorted(seen))
+    means, variances, counts = _moments([seen[x] for x in xs])
+    sign = 1 if means[-1] > means[0] else -1
+    rise = isotonic_regression(sign * (means - level), weights=counts).x
+    if not rise[0] < 0 < rise[-1]:
+        raise NoCrossing(means[0], means[-1])
+    above = int(np.searchsorted(rise, 0))
+    spread = math.sqrt(variances[max(above - 2, 0) : above + 2].mean())
+    # The mean levels off near its least and greatest values, and the window stops short of that.
+    reach = np.clip(max(spreads * spread, 1e-3) * np.array([-1, 1]), *_ROOM * rise[[0, -1]])
+    first = max(int(np.searchsorted(rise, reach[0])) - 1, 0)
+    inside = slice(first, int(np.searchsorted(rise, reach[1], side="right")) + 1)
+    ends = np.interp(reach, (rise + 1e-9 * np.arange(len(xs)))[inside], xs[inside])
     # A step between two points could be anywhere between them.
-    return min(ends[0], xs[above - 1]), max(ends[1], xs[above])
+    return xs[inside], np.array([min(ends[0], xs[above - 1]), max(ends[1], xs[above])])
 
 
 def _fit(xs: Array, drawn: Sequence[Array], level: float) -> Interval:
@@ -97,27 +103,24 @@ def _fit(xs: Array, drawn: Sequence[Array], level: float) -> Interval:
         variances = shares * (1 - shares)
     fine = np.linspace(xs[0], xs[-1], 2001)
     design, everywhere = (
-        np.vander((x - xs.mean()) / np.ptp(xs), min(len(xs), 3)) for x in (xs, fine)
+        np.vander((x - xs.mean()) / np.ptp(xs), min(len(xs), _TERMS)) for x in (xs, fine)
     )
     solve, errors = np.linalg.pinv(design), variances / counts
     residual = np.eye(len(xs)) - design @ solve
-    # If the means stray from a parabola by more than their noise, the excess counts as noise too.
-    spare = max(len(xs) - 3, 1)
+    # If the means stray from the curve by more than their noise, the excess counts as noise too.
+    spare = max(len(xs) - _TERMS, 1)
     excess = max(np.sum((residual @ means) ** 2) - np.diag(residual) @ errors, 0) / spare
-    weights = everywhere @ solve
-    gap = weights @ means - level
-    reach = stdtrit(counts.sum() - len(xs), 1 - _ALARM / 2) * np.sqrt(
-        weights**2 @ (errors + excess)
-    )
+    weights, t = everywhere @ solve, stdtrit(counts.sum() - len(xs), 1 - _ALARM / 2)
+    gap, reach = weights @ means - level, t * np.sqrt(weights**2 @ (errors + excess))
     crossed = np.flatnonzero(np.diff(np.sign(gap)))
     value = fine[crossed[0]] if len(crossed) else fine[np.argmin(np.abs(gap))]
     held = np.concatenate([fine[np.abs(gap) <= reach], [value], fine[crossed + 1]])
-    low, high = held.min(), held.max()
-    return Interval(
-        float(value),
-        float(low) if low > xs[0] else -math.inf,
-        float(high) if high < xs[-1] else math.inf,
-    )
+    # An end of the window that is clearly on its own side of the level closes the interval too.
+    side = np.sign(means[-1] - means[0]) * (means - level)
+    clear = t * np.sqrt(errors)
+    low = held.min() if held.min() > xs[0] or side[0] < -clear[0] else -math.inf
+    high = held.max() if held.max() < xs[-1] or side[-1] > clear[-1] else math.inf
+    return Interval(float(value), float(low), float(high))
 
 
 def _moments(drawn: Sequence[Array]) -> Array:
