@@ -166,9 +166,8 @@ def test_importing_loads_no_heavy_library():
     script = "import sys, sbmsim; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "sbmsim.theory" in loaded
-    assert not {"jax", "cupy", "matplotlib", "sklearn", "cyclopts", "rich", "jinja2", "loky"} & set(
-        loaded
-    )
+    heavy = "jax cupy matplotlib sklearn cyclopts rich jinja2 loky hypothesis ipywidgets"
+    assert not set(heavy.split()) & set(loaded)
 
 
 def test_it_runs_where_nothing_can_be_written(tmp_path):

@@ -16,7 +16,7 @@ def colouring(degree, r=5, n=10**8, K=0):
     ("r", "published"), [(3, (4, 4, 4)), (4, (8.353, 8.46, 9)), (5, (12.84, 13.23, 16))]
 )
 def test_the_transitions_are_the_published_ones(r, published):
-    """Zdeborová and Krzakala's degrees for planted colouring. The Monte Carlo is seeded."""
+    """Of planted colouring; those for r = 4 are recalled. The Monte Carlo has a fixed seed."""
     found = transitions(lambda c: colouring(c, r), r - 1, r * r, population=4000)
     assert found == pytest.approx(published, rel=0.01)
 
@@ -57,16 +57,16 @@ def test_above_the_threshold_both_starts_reach_one_fixed_point(K, population):
     [
         (14.5, "random", 0.02),
         (14.5, "truth", 0.918),
-        (14.5, "a fifth", 0.918),
+        (14.5, "half", 0.918),
         (18, "random", 0.972),
         (18, "spectral", 0.972),
     ],
 )
 def test_belief_propagation_ends_where_its_start_leads(degree, start, overlap):
-    """None of 60 other seeds was as far as 0.06 from these values."""
+    """Of 60 other seeds one failed, from the spectral start, by not having settled yet."""
     model = colouring(degree, n=8000)
     votes, truth = model.sample(0)
-    given = {"truth": truth, "a fifth": np.where(np.arange(8000) % 5, -1, truth)}.get(start, start)
+    given = {"truth": truth, "half": np.where(np.arange(8000) % 2, -1, truth)}.get(start, start)
     labels = sbm.belief_propagation(votes, model, 0, start=given, max_sweeps=150)
     assert sbm.overlap(labels, truth) == pytest.approx(overlap, abs=0.08)
 

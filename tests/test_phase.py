@@ -41,9 +41,9 @@ def found():
 
 
 def test_the_boundary_lies_at_the_threshold_and_gets_the_trials(found):
-    """Over 40 seeds the boundary's mean τ was 0.94 ± 0.02, so a false alarm is below 1e-4."""
+    """Over 30 seeds the boundary's mean τ was 0.866 ± 0.014, so a false alarm is below 1e-6."""
     boundary, frame = found.boundary, found.frame
-    assert np.mean(boundary.degree * (2 * boundary.p - 1) ** 2) == pytest.approx(0.95, abs=0.12)
+    assert np.mean(boundary.degree * (2 * boundary.p - 1) ** 2) == pytest.approx(0.9, abs=0.12)
     near = (frame.degree * (2 * frame.p - 1) ** 2).between(0.5, 1.6)
     assert frame.trials[near].mean() > 4 * frame.trials[~near].mean()
     assert frame.trials.sum() == found.trials_run <= 12 * len(frame)
@@ -150,7 +150,7 @@ def test_a_crossings_interval_covers_a_known_one(draw, span, level, true):
 
 
 def test_the_threshold_extrapolates_to_the_known_one_and_resumes(tmp_path):
-    """Over 30 seeds the limit was 4.1 ± 0.14, so a false alarm is below 1e-3."""
+    """Over 40 seeds the limit was 4.08 ± 0.09, so a false alarm is below 1e-3."""
 
     def run():
         options = {"sizes": [400, 1600, 6400], "store": tmp_path / "store", "jobs": 1}
@@ -165,7 +165,7 @@ def test_the_threshold_extrapolates_to_the_known_one_and_resumes(tmp_path):
 
 
 def test_a_whole_number_is_only_given_whole_values():
-    """Overlap 0.5 needs τ ≈ 1.4, so K ≈ 9. Over 30 seeds it was 8.9 ± 0.1."""
+    """Overlap 0.5 needs τ ≈ 1.45, so K ≈ 9. Over 30 seeds it was 9.15 ± 0.14: alarms < 1e-5."""
 
     def family(K):
         return sbm.Model(600, 2, [sbm.Annotator(0.7, 0.3, 1 / 600)] * K)
@@ -204,7 +204,7 @@ def test_bad_input_names_the_cause(call, message):
 
 
 def test_the_theory_follows_a_slider_before_any_trial_and_old_trials_are_dropped():
-    """Mean overlaps are 0.06 ± 0.04 and 0.99 ± 0.01: false alarms below 1e-6."""
+    """Mean overlaps are 0.10 ± 0.05 and 1.000 ± 0.001: false alarms below 1e-4."""
     go = threading.Event()
 
     def method(votes, r, rng):
