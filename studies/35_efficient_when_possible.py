@@ -128,9 +128,10 @@ CLAIM = Claim(
         "Five classes, and a graph with links only across them. Belief propagation runs from a "
         "random start and, as an oracle, from the truth. Recovery counts as possible where the "
         "fixed point near the truth has the lower Bethe free energy. That is the cavity method's "
-        "prediction, not a proof; it and the three degrees are seeded Monte Carlo values. The "
-        "efficient methods are belief propagation from two starts and the spectral method, and "
-        "their failure does not prove that all must fail."
+        "prediction, not a proof; it and the three degrees are seeded Monte Carlo values, so a "
+        "cell of the map at a boundary can fall on either side. The efficient methods are belief "
+        "propagation from two starts and the spectral method, and their failure does not prove "
+        "that all must fail."
     ),
     correction=(
         "Efficient recovery starts at τ = 1. With five or more classes there is a hard phase below "

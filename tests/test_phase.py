@@ -146,7 +146,9 @@ def test_a_crossings_interval_covers_a_known_one(draw, span, level, true):
         for _ in range(150)
     ]
     assert sum(one.low <= true <= one.high for one in found) >= 128
-    assert np.median([one.high - one.low for one in found]) < (span.high - span.low) / 20
+    assert np.median([one.high - one.low for one in found]) <= (
+        span.step or (span.high - span.low) / 20
+    )
 
 
 def test_the_threshold_extrapolates_to_the_known_one_and_resumes(tmp_path):
@@ -173,6 +175,40 @@ def test_a_whole_number_is_only_given_whole_values():
     found = threshold(family, {"K": range(1, 30)}, level=0.5, jobs=1)
     assert found.value == pytest.approx(9, abs=0.8)
     assert (drawn(found).x % 1 == 0).all()
+    assert found.low % 1 == found.high % 1 == 0
+
+
+def test_a_method_that_changes_what_it_holds_is_resumed_whole(tmp_path):
+    def run():
+        calls = []
+
+        def method(votes, r, rng):
+            calls.append(r)
+            return sbm.spectral(sbm.mix(votes), r, rng)
+
+        grid = {"degree": [1, 9], "p": [0.7, 0.9]}
+        return diagram(voter, grid, method, store=tmp_path / "store", jobs=1)
+
+    assert (run().trials_run, run().trials_run) == (32, 0)
+
+
+def test_a_level_that_guessing_reaches_gives_a_warning():
+    def family(share, n):
+        return sbm.Model(n, 2, [sbm.Annotator(0.8, 0.2, 0.1)], sizes=[share, 1 - share])
+
+    with pytest.warns(UserWarning, match="one class for all items has an overlap of 0.4"):
+        diagram(family, {"share": [0.5, 0.7], "n": [50, 100]}, trials=1, jobs=1)
+
+
+def test_a_failing_method_names_the_point():
+    with pytest.raises(sbm.sweep.SweepError, match=r"(?s)failed at degree = 1, p = 0.65.*ZeroDiv"):
+        diagram(voter, GRID, lambda votes, r, rng: 1 / 0, jobs=1)
+
+
+def test_a_geometric_axis_is_logarithmic():
+    grid = {"degree": np.geomspace(1, 30, 4), "p": [0.6, 0.7, 0.8, 0.9]}
+    ax = diagram(voter, grid, trials=1, jobs=1).plot(Figure().subplots())
+    assert (ax.get_xscale(), ax.get_yscale()) == ("log", "linear")
 
 
 def at_p(degree):
@@ -192,6 +228,8 @@ def at_p(degree):
         (lambda: diagram(voter, GRID, metric="f1"), "unknown metric"),
         (lambda: diagram(pair, {"w": [0, 1], "degree": [1, 2]}, "bp"), "weights and calibration"),
         (lambda: threshold(at_p, {"degree": (9, 12)}, jobs=1), "does not cross .* Widen"),
+        (lambda: threshold(lambda p: voter(6, p), {"p": (0.1, 0.9)}, jobs=1), "more than once"),
+        (lambda: threshold(lambda c, n: at_p(c), {"c": (1, 9)}, sizes=[5, 6, 7]), "of the n that"),
         (lambda: threshold(at_p, {"degree": (1, 2, 3)}), r"needs \(low, high\)"),
         (lambda: threshold(at_p, {"degree": (1, 9)}, sizes=[100, 200]), "three or more sizes"),
         (lambda: threshold(at_p, {"degree": (1, 9)}, metric="ari"), "give a level"),
@@ -225,6 +263,13 @@ def test_the_theory_follows_a_slider_before_any_trial_and_old_trials_are_dropped
     means = explorer.measured.groupby("degree").overlap.agg(["mean", "size"])
     assert means["size"].tolist() == [2] * 8
     assert means["mean"].iloc[0] < 0.4 < 0.95 < means["mean"].iloc[-1]
+
+
+def test_methods_of_one_name_are_kept_apart():
+    methods = [lambda v, r, g: np.arange(400) % r, lambda v, r, g: g.integers(r, size=400)]
+    explorer = Explorer(voter, {"degree": [1, 2], "p": [0.6, 0.7]}, methods=methods, trials=2)
+    explorer.wait()
+    assert explorer.measured.method.nunique() == 2
 
 
 def test_an_error_after_a_move_is_shown_and_raised():

@@ -82,6 +82,22 @@ def test_a_value_that_is_not_a_number_is_a_counterexample():
         check_inequality(lambda model: math.nan, 1)
 
 
+def test_tiny_values_and_a_lenient_bound_can_still_fail():
+    with pytest.raises(Counterexample):
+        check_inequality(math.exp(-25), math.exp(-50))
+    with pytest.raises(Counterexample):
+        check_bound(lambda model, rng: 1, 0, st.none(), exceptions=0.9)
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [(None, "600 labels, not None"), ([-2] * 600, "at least −1"), ([0.5] * 600, "not float64")],
+)
+def test_labels_of_the_wrong_kind_are_named_as_the_cause(labels, message):
+    with pytest.raises(Counterexample, match=rf"^\[repeatable\] The function must .*{message}"):
+        check_partitioner(lambda votes, r, rng: labels, n=600)
+
+
 def test_a_simulated_bound_passes_if_true_and_gives_a_seed_if_not():
     def error(model, rng):
         return sbm.simulate(model, "bp", 1, rng).misclustering[0]
@@ -219,6 +235,7 @@ def test_rearranged_votes_are_the_same_votes():
         (lambda: models(n=3, r=4), "cannot be made of"),
         (lambda: check_inequality(0, 1, models(n=4, r=2, K=1, above=50), examples=3), "raise n"),
         (lambda: check_bound(lambda m, g: 0, 1, st.none(), alarm=0), "alarm must be a chance"),
+        (lambda: check_bound(lambda m, g: 0, 1, st.none(), exceptions=0.999), "bad samples"),
         (lambda: check_partitioner(spectral, skip=["speed"]), "unknown check 'speed'"),
         (lambda: check_partitioner(spectral, n=50), "100 items a class"),
     ],

@@ -38,9 +38,21 @@ class Span(NamedTuple):
         places = np.linspace(math.floor(first), math.ceil(last), POINTS).round()
         return [int(self.low + place * self.step) for place in np.unique(places)]
 
+    def widened(self, found: Interval) -> Interval:
+        """Out to values that the parameter can take, as nothing is known between them."""
+        if self.step is None:
+            return found
+        low, high = (np.array(found[1:]) - self.low) / self.step
+        ends = self.low + self.step * np.array([np.floor(low), np.ceil(high)])
+        return Interval(found.value, *ends.tolist())
+
 
 class NoCrossing(Exception):
     """Holds the means at the two ends."""
+
+
+class ManyCrossings(Exception):
+    """Holds a point between two crossings."""
 
 
 def crossing(
@@ -57,6 +69,8 @@ def crossing(
     xs = span.points(span.low, span.high)
     for attempt in range(_PILOTS):
         draw(f"pilot {attempt + 1}", xs, max(trials // 25, 6))
+        if not attempt:
+            _demand_one(seen, level)
         last, (around, _) = xs, _window(seen, level, _REACH)
         xs = span.points(around[0], around[-1])
         if len(around) > 5 or xs == last:
@@ -67,7 +81,17 @@ def crossing(
         found = _fit(np.array(xs, dtype=float), drawn, level)
         if math.isfinite(found.high - found.low):
             break
-    return found, dict(zip(xs, drawn, strict=True))
+    return span.widened(found), dict(zip(xs, drawn, strict=True))
+
+
+def _demand_one(seen: dict[float, Array], level: float) -> None:
+    means, variances, counts = _moments(list(seen.values()))
+    clear = np.abs(means - level) > 4 * np.sqrt(np.maximum(variances, variances.mean()) / counts)
+    sides = np.sign(means - level)
+    clear[[0, -1]] |= sides[0] == sides[-1]
+    turns = np.flatnonzero(np.diff(sides[clear]))
+    if len(turns) > 1:
+        raise ManyCrossings(np.array(list(seen))[clear][turns[0] + 1 : turns[1] + 1].mean())
 
 
 def _window(seen: dict[float, Array], level: float, spreads: float) -> tuple[Array, Array]:

@@ -21,7 +21,7 @@ from ..sweep._workers import Workers
 from ..theory import error_exponent, ks_ratio
 from ._allocate import ROUNDS, choose, interval, surface
 from ._family import Family, Point, axis, check_names, point
-from ._trials import RANGES, Block, Trials
+from ._trials import EXACT_LEVEL, RANGES, Block, Trials
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,7 +37,7 @@ def diagram(
     trials: int = 8,
     *,
     metric: str = "overlap",
-    level: float = 0.2,
+    level: float | None = None,
     adaptive: bool = True,
     calibration: str | None = None,
     seed: int = 0,
@@ -55,6 +55,7 @@ def diagram(
     trials: the mean number a cell. If `adaptive`, up to a quarter of them are spread evenly, and
         the rest go where the boundary is uncertain.
     metric: "overlap", "misclustering", "ari", or "exact" for the chance of making no error.
+    level: by default ½ for "exact", and otherwise 0.2.
 
     `method`, `calibration` and `device` are as in `simulate`, and the rest as in `Study.run`.
     """
@@ -70,7 +71,9 @@ def diagram(
     total = whole("trials", trials) * sum(map(bool, points))
     with Workers(jobs, scheduler) as workers, progress_bar("diagram", 0, total, progress) as bar:
         run = Trials(method, metric, calibration, device, seed, store, workers, bar)
+        level = (EXACT_LEVEL if metric == "exact" else 0.2) if level is None else level
         run.check_level(level)
+        run.check_baseline([at for at in points if at], level)
         shape = len(ys), len(xs)
         values = _measure(run, points, shape, int(trials), level if adaptive else None)
     run.warn()
@@ -129,6 +132,16 @@ def _summary(values: Sequence[Array], shape: tuple[int, int]) -> tuple[Array, Ar
     return means, squares, counts
 
 
+def _framing(side: str, values: Array) -> dict[str, Any]:
+    """An axis is logarithmic if its values are spaced that way, and stops close to their ends."""
+    log = values[0] > 0 and np.std(np.diff(np.log(values), 2) if len(values) > 2 else 1) < 0.2
+    log = log and values[-1] - values[-2] > 3 * (values[1] - values[0])
+    places = np.log(values) if log else values
+    margins = np.minimum(np.diff(places)[[0, -1]] / 2, np.ptp(places) / 12)
+    ends = places[[0, -1]] + margins * [-1, 1]
+    return {f"{side}scale": "log", f"{side}lim": np.exp(ends)} if log else {f"{side}lim": ends}
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Diagram:
     """`frame` has a row a cell: its parameters, `trials`, the metric's mean, and the `low` and
@@ -172,6 +185,7 @@ class Diagram:
             bar.minorticks_off()
         for side, values in (("x", xs), ("y", ys)):
             ax.locator_params(side, integer=isinstance(values[0], int))  # type: ignore[arg-type]
+            ax.set(**_framing(side, np.array(values)))
         label = f"measured: {self.level:g}"
         self._draw(ax, self._surface, self.level, label, color="white", linewidth=1.8)
         used, best, exact = self._predictions

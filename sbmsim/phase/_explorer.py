@@ -26,7 +26,7 @@ class Explorer:
     """Shows, in a notebook, a slider for each parameter of a family, and two plots along one.
 
     sliders: each parameter's name and values.
-    start: the values to start from, by default the middle ones.
+    start: the values to start from, by default the middle ones. A slider goes to the nearest.
     methods: as in `simulate`. "spectral" mixes with the family's weights, if it gives any.
     trials: for each method at each point.
 
@@ -57,6 +57,8 @@ class Explorer:
         self._methods = [methods] if isinstance(methods, str) or callable(methods) else methods
         for method in self._methods:
             check_method(method, "cpu", None, None)
+        names = [getattr(method, "__name__", str(method)) for method in self._methods]
+        self._names = [f"{x} {k + 1}" if names.count(x) > 1 else x for k, x in enumerate(names)]
         self._trials, self._seed = whole("trials", trials, 2), whole("seed", seed, 0)
         self.controls = {
             name: widgets.SelectionSlider(
@@ -131,7 +133,7 @@ class Explorer:
         name, rows, said = view[0], [], ""
         try:
             for place, at in enumerate(points):
-                for method in self._methods:
+                for method, called in zip(self._methods, self._names, strict=True):
                     if self._shown is not view:
                         return
                     weights = at.weights if method == "spectral" else None
@@ -139,7 +141,7 @@ class Explorer:
                     scores = trial_rows(
                         at.model, method, self._trials, rng, weights=weights, jobs=1
                     )
-                    label = getattr(method, "__name__", str(method)) + ", with w" * bool(weights)
+                    label = called + ", with w" * bool(weights)
                     rows += [(at.at[name], label, overlap) for overlap in scores[:, 0]]
                 with self._lock:
                     if self._shown is view and rows:

@@ -45,6 +45,9 @@ def point(family: Family, at: Mapping[str, Any]) -> Point | None:
         return Point(dict(at), model, tuple(weights.tolist()))
     except ValueError as error:
         raise ValueError(f"there is no model at {spelled(at)}: {error}") from error
+    except Exception as error:
+        error.add_note(f"at {', '.join(f'{name} = {value!r}' for name, value in at.items())}")
+        raise
 
 
 def needed_point(family: Family, at: Mapping[str, Any]) -> Point:

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import math
 import numbers
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -17,9 +18,9 @@ from ..batch._simulate import Partitioner
 from ..plot._draw import axes_or_new
 from ..sweep._study import StorePath
 from ..sweep._workers import Workers
-from ._crossing import POINTS, NoCrossing, Span, crossing
+from ._crossing import POINTS, ManyCrossings, NoCrossing, Span, crossing
 from ._family import Family, axis, check_names, needed_point, spelled
-from ._trials import Block, Trials
+from ._trials import EXACT_LEVEL, Block, Trials
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -75,6 +76,10 @@ def threshold(
         run = Trials(method, metric, calibration, device, seed, store, workers, bar)
         ends = [[needed_point(family, {name: x} | size) for x in span[:2]] for size in each]
         levels = [_level(run, level, {end.model.n for end in pair}) for pair in ends]
+        if len({start.model.n for start, _ in ends}) < len(ends):
+            raise ValueError("with sizes, the function must give a model of the n that it is given")
+        for pair, own in zip(ends, levels, strict=True):
+            run.check_baseline(pair, own)
         for size, (start, _), own in zip(each, ends, levels, strict=True):
             found, drawn = _find(run, family, name, size, span, own, trials)
             n = {} if name == "n" else {"n": start.model.n}
@@ -85,6 +90,9 @@ def threshold(
     if sizes is not None:
         limits = [_line(frame, name, drift)[0] for drift in drifts]
         found = Interval(limits[0].value, min(x.low for x in limits), max(x.high for x in limits))
+        found = span.widened(found)
+    if math.isinf(found.high - found.low):
+        warnings.warn("the trials leave the threshold open: give more of them", stacklevel=2)
     counted = run.run, run.reused, run.unconverged
     return Threshold(*found, frame, *counted, pd.DataFrame(points), name, metric, drifts[0])
 
@@ -117,7 +125,7 @@ def _level(run: Trials, level: float | None, sizes: set[int]) -> float:
         run.check_level(level)
         return level
     if run.metric == "exact":
-        return 0.5
+        return EXACT_LEVEL
     if run.metric != "overlap" or len(sizes) > 1:
         why = "n changes along the parameter" if len(sizes) > 1 else f"the metric is {run.metric}"
         raise ValueError(f"give a level: there is no default when {why}")
@@ -157,6 +165,11 @@ def _find(
             f"the mean {run.metric}{where} does not cross {level:.3g}: it is {first:.3g} at "
             f"{name} = {span.low:g} and {last:.3g} at {span.high:g}. Widen the range"
         ) from None
+    except ManyCrossings as error:
+        raise ValueError(
+            f"the mean {run.metric}{where} crosses {level:.3g} more than once: search on each "
+            f"side of {name} = {error.args[0]:.3g}"
+        ) from None
 
 
 def _line(frame: pd.DataFrame, name: str, drift: _Drift) -> tuple[Interval, float]:
@@ -166,7 +179,7 @@ def _line(frame: pd.DataFrame, name: str, drift: _Drift) -> tuple[Interval, floa
     z = ndtri(0.975)
     errors = (frame.high - frame.low).to_numpy() / (2 * z)
     if np.isinf(errors).any():
-        return Interval(frame[name].iloc[-1], -math.inf, math.inf), 0.0
+        return Interval(math.nan, -math.inf, math.inf), 0.0
     design = np.vander(drift.scale(frame.n.to_numpy(dtype=float)), 2) / errors[:, None]
     solve, scaled = np.linalg.pinv(design), frame[name].to_numpy() / errors
     slope, limit = (solve @ scaled).tolist()
@@ -179,7 +192,8 @@ def _line(frame: pd.DataFrame, name: str, drift: _Drift) -> tuple[Interval, floa
 class Threshold:
     """`value`, in a 95% interval from `low` to `high`. `frame` has the crossing at each size.
 
-    An end is infinite if the trials leave the threshold open on that side.
+    An end is infinite if the trials leave the threshold open on that side. If that is so at any
+    size, there is no limit, and `value` is NaN.
     """
 
     value: float
@@ -206,10 +220,11 @@ class Threshold:
             )
         else:
             x = self._drift.scale(frame.n.to_numpy(dtype=float))
-            bars = np.nan_to_num([frame[name] - frame.low, frame.high - frame[name]], posinf=0)
+            bars = np.array([frame[name] - frame.low, frame.high - frame[name]])
+            bars = np.nan_to_num(bars, posinf=2 * np.ptp(self._trials[name]))
             sizes = ", ".join(f"{n:,}" for n in frame.n[::-1])
             ax.errorbar(x, frame[name], bars, fmt="o", capsize=2, label=f"n = {sizes}")
-            bars = np.nan_to_num([[self.value - self.low], [self.high - self.value]], posinf=0)
+            bars = np.array([[self.value - self.low], [self.high - self.value]])
             ax.errorbar(0, self.value, bars, fmt="s", capsize=2, label=f"limit: {self._said}")
             last = self.value + _line(frame, name, self._drift)[1] * x.max()
             plot.curve(ax, [0, x.max()], [self.value, last], "fit")

@@ -17,13 +17,15 @@ import numpy as np
 from .._base.checks import Array, one_of, whole
 from ..batch._simulate import METRICS, Partitioner, check_method, trial_rows
 from ..planted import Model
-from ..sweep import Study
+from ..planted._model import sizes_of
+from ..sweep import Study, SweepError, TrialError
 from ..sweep._store import Task
-from ..sweep._study import StorePath, run_study
+from ..sweep._study import StorePath, run_study, trial_key
 from ..sweep._workers import Workers
-from ._family import Point
+from ._family import Point, spelled
 
 RANGES = {"overlap": (0, 1), "misclustering": (0, 1), "ari": (-0.5, 1), "exact": (0, 1)}
+EXACT_LEVEL = 0.5
 
 
 class Block(NamedTuple):
@@ -52,19 +54,37 @@ class Trials:
     def __post_init__(self) -> None:
         one_of("metric", self.metric, tuple(RANGES))
         whole("seed", self.seed, 0)
+        # Named once, since a method may change what it holds, as a fitted estimator does.
+        self._trial = partial(_block, self.method, self.calibration, self.device)
+        self._key = trial_key(self._trial)
 
     def check_level(self, level: float) -> None:
         if not (isinstance(level, numbers.Real) and 0 < float(level) < 1):
             raise ValueError(f"level must be a value of the metric between 0 and 1, not {level!r}")
+
+    def check_baseline(self, points: Sequence[Point], level: float) -> None:
+        """Warns if putting all items in one class would come near the level."""
+        for model in (at.model for at in points if at.model.sizes and self.metric == "overlap"):
+            free = (max(sizes_of(model)) * model.r / model.n - 1) / (model.r - 1)
+            if free > level / 2:
+                warnings.warn(
+                    f"with these unequal classes, one class for all items has an overlap of "
+                    f'{free:.2g}, and the level is {level:.2g}: use metric="ari"',
+                    stacklevel=3,
+                )
+                return
 
     def __call__(self, title: str, blocks: Sequence[Block]) -> list[Array]:
         """The metric in each trial of each block."""
         for block in blocks:
             check_method(self.method, self.device, block.point.weights, self.calibration)
         cells = [{**b.point._asdict(), "block": b.name, "trials": b.trials} for b in blocks]
-        study = Study(partial(_block, self.method, self.calibration, self.device), cells)
-        where = self.seed, self.store, self.workers
-        results = run_study(study, title, 1, *where, False, self._count)
+        study, where = Study(self._trial, cells), (self.seed, self.store, self.workers)
+        try:
+            results = run_study(study, title, 1, *where, False, self._count, self._key)
+        except TrialError as error:
+            at, model, trace = error.cell["at"], error.cell["model"], error.args[2].rstrip()
+            raise SweepError(f"the method failed at {spelled(at)}, on {model!r}\n{trace}") from None
         frame = results.frame
         reused = int(frame.trials[results._reused].sum())
         self.run, self.reused = self.run + int(frame.trials.sum()) - reused, self.reused + reused

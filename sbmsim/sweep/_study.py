@@ -126,6 +126,11 @@ def unpack(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.explode(lists, ignore_index=True).infer_objects() if lists else frame
 
 
+def trial_key(trial: Trial) -> str:
+    """What a trial's results are stored under."""
+    return identify([trial, NUMERICS])
+
+
 def run_study(
     study: Study,
     name: str,
@@ -135,17 +140,18 @@ def run_study(
     workers: Workers,
     progress: bool,
     watch: Callable[[Task], None] = lambda task: None,
+    key: str | None = None,
 ) -> Results:
-    """`watch` sees each task as it is found in the store, or finishes."""
+    """`watch` sees each task as it is found in the store, or finishes. `key` is `trial_key`'s."""
     replicates, seed = whole("replicates", replicates), whole("seed", seed, 0)
     ids = [cell_id(cell) for cell in study.cells]
     tasks = [
-        Task(key, trial_seed(seed, key, replicate), replicate, cell)
-        for key, cell in zip(ids, study.cells, strict=True)
+        Task(own, trial_seed(seed, own, replicate), replicate, cell)
+        for own, cell in zip(ids, study.cells, strict=True)
         for replicate in range(replicates)
     ]
     with connect(store) as connection:
-        rows = Store(connection, identify([study.trial, NUMERICS]))
+        rows = Store(connection, key or trial_key(study.trial))
         finished = rows.finished()
         reused = [task[:2] in finished for task in tasks]
         for task in itertools.compress(tasks, reused):

@@ -26,7 +26,7 @@ def check_inequality(
     """Search for a model with left(model) > right(model). Either side may be a number.
 
     Both sides must be free of sampling error, so the false-alarm rate is 0: use `check_bound` for
-    a simulated one. `tolerance` allows for rounding, and is relative if the sides are above 1.
+    a simulated one. `tolerance` allows for rounding, and is relative unless a side is 0.
     """
     __tracebackhide__ = True
     if not (isinstance(tolerance, numbers.Real) and tolerance >= 0):
@@ -34,7 +34,7 @@ def check_inequality(
 
     def fails(model: Any) -> Failure | None:
         low, high = _value("left", left, model), _value("right", right, model)
-        if low <= high or np.isclose(low, high, tolerance, tolerance):
+        if low <= high or np.isclose(low, high, tolerance, tolerance * (0 in (low, high))):
             return None
         return Failure(f"left is {low:.6g} and right is {high:.6g}.", seed)
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import reprlib
 import warnings
 from collections.abc import Callable, Collection
 from functools import partial
@@ -141,14 +142,17 @@ def _labels(fn: Partitioner, votes: Votes, r: int, seed: int) -> Array:
     """Weak votes are given on purpose, so warnings are ignored."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            labels = np.array(fn(votes, r, np.random.default_rng([seed, 1])))
+            given: Any = fn(votes, r, np.random.default_rng([seed, 1]))
     except Exception as error:
-        raise Counterexample(f"the function raised {error!r}.") from error
+        raise Counterexample(f"The function raised {error!r}.") from error
     n = len(votes.items)
+    if not hasattr(given, "__len__") or len(given) != n:
+        raise Counterexample(f"The function must return {n:,} labels, not {reprlib.repr(given)}.")
+    labels = np.array(given)
     if labels.shape != (n,) or labels.dtype.kind not in "iub" or labels.min() < -1:
         raise Counterexample(
-            f"the function must return {n:,} whole numbers of at least −1, and gave an array of "
-            f"{labels.dtype} with shape {labels.shape}."
+            f"The function must return whole numbers of at least −1, not {labels.dtype} values "
+            f"such as {reprlib.repr(sorted(labels.tolist(), key=str))}."
         )
     return labels.astype(np.int64)
 

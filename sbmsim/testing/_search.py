@@ -12,9 +12,10 @@ from hypothesis import Phase, Verbosity, find, settings
 from hypothesis import strategies as st
 from hypothesis.errors import NoSuchExample, Unsatisfiable
 
-from .._base.checks import whole
+from .._base.checks import Array, whole
 
-_TRIALS = 100  # the most on one model
+_TRIALS = 100  # the most on one model, or four times the fewest that could fail it
+_MOST_NEEDED = 500
 _HOPELESS = 0.15  # the evidence below which a model passes
 _SHRINKS = 60  # the most models tried by simulation after the first that fails
 
@@ -38,6 +39,7 @@ class Failure(NamedTuple):
     said: str
     seed: int
     cause: BaseException | None = None
+    broken: bool = False  # the trial could not be made, so it says nothing of the statement
 
 
 def search(
@@ -75,9 +77,9 @@ def search(
         raise ValueError(
             f"no model could be drawn to check that {statement}: raise n, or ask for less signal"
         ) from None
-    said, seed, cause = [*filter(None, outcomes)][-1]  # `find` ends by running the simplest again
-    message = f"It is not true that {statement}: {said}\n  model = {model!r}\n  seed = {seed}"
-    raise Counterexample(message, model, seed) from cause
+    said, seed, cause, broken = [*filter(None, outcomes)][-1]  # `find` runs the simplest last
+    said = said if broken else f"It is not true that {statement}: {said}"
+    raise Counterexample(f"{said}\n  model = {model!r}\n  seed = {seed}", model, seed) from cause
 
 
 def by_simulation(
@@ -94,6 +96,14 @@ def by_simulation(
     The evidence is a likelihood ratio. Under the hypothesis it is a supermartingale, so by Ville's
     inequality it ever reaches 1/alarm with chance at most alarm, however the test stops.
     """
+    rivals = np.array([0.9, 0.1] if either_way else [(1 + chance) / 2])
+    needed = math.log(len(rivals) / alarm) / math.log(rivals[0] / chance) if chance else 1
+    if needed > _MOST_NEEDED:
+        raise ValueError(
+            f"failing would take {needed:,.0f} bad samples in a row, and the limit is "
+            f"{_MOST_NEEDED}: raise alarm, or allow fewer exceptions"
+        )
+    most = max(_TRIALS, round(4 * needed))
     known: dict[str, Failure | None] = {}
     shrinks = 0
 
@@ -101,8 +111,8 @@ def by_simulation(
         nonlocal shrinks
         if repr(model) not in known:
             shrinks += any(known.values())
-            seeds = _seeds(model, seed) if shrinks <= _SHRINKS else iter(())
-            known[repr(model)] = _weigh(trial, model, seeds, chance, alarm, either_way)
+            seeds = _seeds(model, seed, most) if shrinks <= _SHRINKS else iter(())
+            known[repr(model)] = _weigh(trial, model, seeds, chance, alarm, rivals)
         return known[repr(model)]
 
     return test
@@ -113,9 +123,9 @@ def check_chance(name: str, value: Any, zero: bool = False) -> None:
         raise ValueError(f"{name} must be a chance between 0 and 1, not {value!r}")
 
 
-def _seeds(model: Any, seed: int) -> Iterator[int]:
+def _seeds(model: Any, seed: int, count: int) -> Iterator[int]:
     rng = np.random.default_rng([seed, zlib.crc32(repr(model).encode())])
-    return iter(rng.choice(2**31, _TRIALS, replace=False).tolist())
+    return iter(rng.choice(2**31, count, replace=False).tolist())
 
 
 def _weigh(
@@ -124,16 +134,15 @@ def _weigh(
     seeds: Iterator[int],
     chance: float,
     alarm: float,
-    either_way: bool,
+    rivals: Array,
 ) -> Failure | None:
-    rivals = np.array([0.9, 0.1] if either_way else [(1 + chance) / 2])
     evidence, ties = np.ones(len(rivals)), 1.0
     seen: dict[bool | None, list[Failure]] = {True: [], False: [], None: []}
     for count, seed in enumerate(seeds, 1):
         try:
             against, said = trial(model, seed)
         except Counterexample as certain:
-            return Failure(str(certain), seed, certain.__cause__)
+            return Failure(str(certain), seed, certain.__cause__, broken=True)
         seen[against].append(Failure(said, seed))
         if against is None:
             ties /= 2  # which only makes the test stop sooner
