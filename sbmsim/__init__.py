@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from . import phase, plot, sweep, theory
+from . import acquire, departures, phase, plot, privacy, sweep, theory
 from ._base.version import __version__
 from .batch import DeviceError, simulate
 from .fusion import Fusion, fuse
@@ -21,7 +21,7 @@ from .partition import (
     spectral_operations,
 )
 from .planted import Annotator, Model, dirichlet_sizes, graph_model, zipf_sizes
-from .reliability import Estimate, Witness, estimate, witness
+from .reliability import Estimate, Tracker, Witness, estimate, witness
 from .sweep import Study
 from .votes import Votes, annotate, read_votes
 
@@ -38,15 +38,18 @@ __all__ = [
     "Model",
     "Scores",
     "Study",
+    "Tracker",
     "Votes",
     "Witness",
     "__version__",
+    "acquire",
     "adjacency_spectral",
     "annotate",
     "ari",
     "belief_propagation",
     "components",
     "correlation_clustering",
+    "departures",
     "dirichlet_sizes",
     "disagreement",
     "disagreement_bound",
@@ -60,6 +63,7 @@ __all__ = [
     "pairwise_f1",
     "phase",
     "plot",
+    "privacy",
     "read_votes",
     "simulate",
     "spectral",

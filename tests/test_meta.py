@@ -12,7 +12,7 @@ import pytest
 import sbmsim as sbm
 from sbmsim import meta
 from sbmsim.meta import _fit
-from sbmsim.meta._task import dense, listed
+from sbmsim.votes._dense import dense, listed
 
 SMALL = {"n": (30, 40), "r": (2, 3), "rate": 0.35}  # all pad to one size, so little is compiled
 VOTES_ONLY = meta.Recipe(backbone=None)

@@ -13,9 +13,9 @@ from sbmsim.meta import _weightings
 from sbmsim.meta._adapter import cross_entropy, logits
 from sbmsim.meta._backbone import own_votes
 from sbmsim.meta._channels import VoteChannel, same_class
-from sbmsim.meta._describe import rank_one, triangle_moments
+from sbmsim.meta._describe import rank_one
 from sbmsim.meta._layers import one_hot
-from sbmsim.meta._task import dense, listed
+from sbmsim.votes._dense import dense, listed, triangle_moments
 
 SMALL = {"n": 24, "r": 3, "rate": 0.6}
 

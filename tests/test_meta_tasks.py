@@ -8,7 +8,7 @@ from sbmsim import meta
 from sbmsim.cli import main
 from sbmsim.meta._images import image_views
 from sbmsim.meta._synthetic import SIGNAL, _rotation
-from sbmsim.meta._task import dense
+from sbmsim.votes._dense import dense
 
 QUICK = ["--tasks", "20", "--steps", "3"]
 

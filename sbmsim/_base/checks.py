@@ -1,6 +1,8 @@
 """Argument checks, each with one message."""
 
+import math
 import numbers
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -24,6 +26,34 @@ def probability(name: str, value: Any) -> float:
     if not (isinstance(value, numbers.Real) and 0 <= float(value) <= 1):
         raise ValueError(f"{name} must be a probability in [0, 1], not {value!r}")
     return float(value)
+
+
+def amount(name: str, value: Any) -> float:
+    number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (number and 0 <= value < math.inf):
+        raise ValueError(f"{name} must be a finite number of at least 0, not {value!r}")
+    return float(value)
+
+
+def amounts(name: str, values: Any, count: int, things: str = "annotators") -> Array:
+    """An `amount` for each of `count` things, from one for all or one for each."""
+    given = np.asarray(values)
+    if given.shape not in ((), (count,)) or given.dtype.kind not in "iuf":
+        raise ValueError(
+            f"{name} must be a number, or one for each of {count:,} {things}: got {values!r:.200}"
+        )
+    for value in given[~(np.isfinite(given) & (given >= 0))][:1].tolist():
+        amount(f"each of {name}", value)
+    return np.broadcast_to(given, count).astype(float)
+
+
+def by_name(name: str, values: Any, names: Sequence[Any]) -> Any:
+    """A mapping's or a Series's values in the order of the annotators. Anything else is kept."""
+    if not hasattr(values, "keys"):
+        return values
+    if set(values.keys()) != set(names):
+        raise ValueError(f"{name} must name the annotators {list(names)}: {list(values.keys())}")
+    return [values[one] for one in names]
 
 
 def class_count(r: Any, n: int) -> int:

@@ -77,5 +77,5 @@ def _bp_trials(
     for t in range(len(states)):
         state[0] = states[t]
         listing, truth = draw(plan, state)
-        labels, out[t, 3] = bp_labels(score_pairs(listing, rule), prior, sweeps, state)
+        labels, _, out[t, 3] = bp_labels(score_pairs(listing, rule), prior, sweeps, state)
         out[t, 0], out[t, 1], out[t, 2] = trial_scores(labels, truth, r)

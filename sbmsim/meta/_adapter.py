@@ -16,9 +16,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from .._base.checks import one_of, whole
+from ..votes._dense import MAX_ITEMS
 from ._backbone import embed
 from ._layers import TINY, Params, Tensor, apply, layer, unit
-from ._task import MAX_ITEMS
 
 HEADS = ("prototype", "linear", "mlp", "shared")
 INNER = ("cross-entropy", "contrastive")

@@ -9,11 +9,12 @@ import numpy as np
 
 from .._base.checks import Array, one_of
 from .._base.random import Rng
+from ..votes._dense import listed
 from ._channels import same_class
 from ._gate import Gate
 from ._learner import Learner
 from ._recipe import Recipe, checked_recipe
-from ._task import Task, checked_tasks, listed
+from ._task import Task, checked_tasks
 from ._train import BATCH, RATE, STEPS, Augment, advance, planned, prepare, stack
 
 BUILDERS = ("dhm-uht", "cactus", "umtra", "psco")

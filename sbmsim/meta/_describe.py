@@ -10,6 +10,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from ..votes._dense import triangle_moments
 from ._layers import TINY, Tensor, centred, scaled, standardised, total
 
 
@@ -35,13 +36,6 @@ def describe(seen: Seen, parts: tuple[str, ...]) -> Descriptor:
         jnp.concatenate([part.edges for part in found], -1),
         sum(part.triangles for part in found),
     )
-
-
-def triangle_moments(c: Tensor) -> Tensor:
-    """T."""
-    count, n, _ = c.shape
-    products = (c[:, None] @ c).reshape(count**2, n * n)
-    return (products @ c.reshape(count, n * n).T).reshape(count, count, count)
 
 
 def likeness(c: Tensor) -> Tensor:
@@ -96,23 +90,35 @@ def _triangles(seen: Seen) -> Descriptor:
 
 
 def _statistics(seen: Seen) -> Descriptor:
-    """The paper's: degrees, mean vote, agreement with the embedding and between annotators, the
-    embedding's dispersion, and how much metadata is missing.
-    """
-    votes, live, z, missing = seen
+    """Degrees, the mean vote, and agreement between annotators."""
+    votes, live = seen.votes, seen.live
     n, shown, links = live.sum(), abs(votes), (votes > 0).sum(2)
     degree = links.sum(1) / n
     spread = jnp.sqrt(((links - degree[:, None]) ** 2) @ live / n + TINY) / (degree + 1)
     mean = (total(votes) / (total(shown) + TINY))[:, 0, 0]
+    nodes = jnp.column_stack([jnp.log1p(degree) - 2, spread, (links > 0) @ live / n, mean])
+    agreement = _gram(votes) / (_gram(shown) + 1)
+    return Descriptor(nodes, agreement[..., None], jnp.zeros([len(votes)] * 3))
+
+
+def _features(seen: Seen) -> Descriptor:
+    """Each annotator's agreement with the embedding, and the embedding's dispersion."""
+    (votes, live, z, _), n = seen, seen.live.sum()
     separation, dispersion = jnp.zeros(len(votes)), 0.0
     if z is not None:
         cosine = standardised(z @ z.T, jnp.outer(live, live) * (1 - jnp.eye(len(live))))
         separation = jnp.arcsinh((scaled(centred(votes), 1) * cosine).sum((1, 2)) / jnp.sqrt(n))
         dispersion = 1 - ((live @ z / n) ** 2).sum()
-    columns = [jnp.log1p(degree) - 2, spread, (links > 0) @ live / n, mean, separation]
-    nodes = jnp.stack(jnp.broadcast_arrays(*columns, dispersion, missing), -1)
-    agreement = _gram(votes) / (_gram(shown) + 1)
-    return Descriptor(nodes, agreement[..., None], jnp.zeros([len(votes)] * 3))
+    return _of_nodes(separation, jnp.full(len(votes), dispersion))
+
+
+def _metadata(seen: Seen) -> Descriptor:
+    return _of_nodes(jnp.full(len(seen.votes), seen.missing))
+
+
+def _of_nodes(*columns: Tensor) -> Descriptor:
+    count = len(columns[0])
+    return Descriptor(jnp.stack(columns, -1), jnp.zeros((count, count, 0)), jnp.zeros([count] * 3))
 
 
 def _gram(matrices: Tensor) -> Tensor:
@@ -120,5 +126,11 @@ def _gram(matrices: Tensor) -> Tensor:
     return flat @ flat.T
 
 
-PARTS = {"triangles": _triangles, "statistics": _statistics}
-SIZES = {"triangles": (8, 5), "statistics": (7, 1)}  # features of a node and of an edge
+PARTS = {
+    "triangles": _triangles,
+    "statistics": _statistics,
+    "features": _features,
+    "metadata": _metadata,
+}
+# The numbers that each part has for a node and for an edge.
+SIZES = {"triangles": (8, 5), "statistics": (4, 1), "features": (2, 0), "metadata": (1, 0)}

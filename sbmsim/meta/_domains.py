@@ -15,9 +15,10 @@ import pandas as pd
 from .._base.checks import Array, class_count, one_of, whole
 from .._base.random import Rng
 from ..votes import annotate
+from ..votes._dense import MAX_ANNOTATORS
 from ._images import image_views
 from ._synthetic import Span, draw, in_turn
-from ._task import MAX_ANNOTATORS, Task, Truth
+from ._task import Task, Truth
 
 _QUERIES = 10  # of a class, at most
 

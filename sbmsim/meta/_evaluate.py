@@ -15,6 +15,7 @@ from .._base.random import Rng
 from ..fusion import fuse
 from ..metrics import ari, misclustering, nmi, pairwise_f1
 from ..partition import spectral
+from ..votes._dense import dense
 from . import _weightings
 from ._channels import VoteChannel, same_class
 from ._inputs import room
@@ -22,7 +23,7 @@ from ._layers import centred, scaled
 from ._learner import Learner
 from ._partitioner import Mix, Partitioner, modular
 from ._refine import Stage, settle
-from ._task import Task, Truth, checked_tasks, dense, in_order
+from ._task import Task, Truth, checked_tasks, in_order
 
 METHODS = (
     "learner",

@@ -4,6 +4,7 @@ from functools import partial
 from typing import NamedTuple
 
 import jax.numpy as jnp
+from jax import vmap
 from jax.lax import stop_gradient
 
 from ._adapter import cross_entropy, logits, same_class
@@ -89,6 +90,17 @@ def outer_losses(
         elif backbone:
             losses["backbone"] = LOSSES[backbone.loss](stop_gradient(outside), through_head)
     return losses | {"gate": losses["gate"] + recipe.gate._penalty(w)}
+
+
+def worst_losses(recipe: Recipe, params: Params, task: Padded, draws: Tensor) -> dict[str, Tensor]:
+    """The outer losses under the metadata that the gate's adversary likes best."""
+    if not recipe.gate.adversary:
+        return outer_losses(recipe, params, task, draws)
+    claims = jnp.clip(task.missing + recipe.gate.adversary * jnp.array([0, -1, 1]), 0, 1)
+    each = vmap(lambda claim: outer_losses(recipe, params, task._replace(missing=claim), draws))(
+        claims
+    )
+    return {part: losses[each["gate"].argmax()] for part, losses in each.items()}
 
 
 weigh_compiled = compiled(weigh, static_argnums=0)

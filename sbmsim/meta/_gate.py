@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .._base.checks import one_of, probability
+from .._base.checks import amount, one_of, probability
 from ._describe import PARTS, SIZES, Descriptor, Seen, describe
 from ._layers import TINY, Params, Tensor, apply, centred, layer, scaled, shares, total, unit
 from ._losses import LOSSES
@@ -27,7 +26,8 @@ class Gate:
     form: "equivariant" passes messages between annotators, so it takes any number in any order.
         "mlp" reads the whole descriptor at once. "global" learns one w for all tasks. "uniform"
         learns nothing, and "backbone" listens to the backbone's votes alone.
-    descriptor: any of "triangles" and "statistics", the paper's.
+    descriptor: any of "triangles" and "statistics", of the votes; "features", which is how the
+        votes agree with the embedding; and "metadata", the share of it that is missing.
     signed: whether a weight may be negative. If not, w is a softmax.
     calibration: "identity", "sign" and "center" as in `mix`. "scaled" centres each annotator, and
         gives all one norm. "learned" starts from that, and learns each one's scale and offset.
@@ -37,6 +37,8 @@ class Gate:
     flips: in training, each annotator's votes are negated with this probability.
     thinning: in training, the descriptor loses a random share of the pairs, up to this. The loss
         keeps them, so the gate learns to read faint tasks from targets that are clear.
+    adversary: in training, the share of missing metadata is moved by this much, up or down or not
+        at all, whichever is worst for the gate.
     """
 
     form: str = "equivariant"
@@ -48,6 +50,7 @@ class Gate:
     min_mass: float = 0.0
     flips: float = 0.25
     thinning: float = 0.6
+    adversary: float = 0.0
 
     def __post_init__(self) -> None:
         one_of("form", self.form, FORMS)
@@ -57,10 +60,11 @@ class Gate:
         for part in parts or [""]:
             one_of("descriptor", part, tuple(PARTS))
         object.__setattr__(self, "descriptor", parts)
-        for name in ("min_mass", "flips", "thinning"):
+        for name in ("min_mass", "flips", "thinning", "adversary"):
             object.__setattr__(self, name, probability(name, getattr(self, name)))
-        if not 0 <= self.entropy < math.inf:
-            raise ValueError(f"entropy must be a finite number of at least 0, not {self.entropy!r}")
+        amount("entropy", self.entropy)
+        if self.adversary and "metadata" not in parts:
+            raise ValueError('an adversary alters the metadata, so the descriptor needs "metadata"')
 
     @property
     def _knows_names(self) -> bool:

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from .._base.checks import Array
+from ..votes._dense import MAX_ITEMS, dense
 from ._forward import Padded
 from ._state import State
-from ._task import Task, check_task, dense, missing_share
+from ._task import Task, check_task, missing_share
 
 OWN = "backbone"  # the name of the backbone as an annotator
 
@@ -66,7 +67,7 @@ def room(n: int) -> int:
     size = 40 if n <= 40 else 72
     while size < n:
         size = size * 3 // 2
-    return min(size, 512) if n <= 512 else size
+    return min(size, MAX_ITEMS) if n <= MAX_ITEMS else size
 
 
 def pad_rows(rows: Array, size: int | None = None) -> Array:

@@ -13,6 +13,7 @@ import pandas as pd
 
 from .._base.checks import Array, class_count, mixture_weights
 from .._base.random import Rng
+from ..votes._dense import MAX_ITEMS
 from ._adapter import Adapter, logits
 from ._backbone import embed
 from ._forward import losses_compiled, weigh_compiled
@@ -22,7 +23,7 @@ from ._partitioner import Mix
 from ._recipe import Recipe
 from ._saved import read, write
 from ._state import State
-from ._task import MAX_ITEMS, Task, as_features, in_order
+from ._task import Task, as_features, in_order
 
 _ONE_ANSWER = (
     "no annotator gives both answers, so nothing is partitioned. If they list only links, read "

@@ -34,6 +34,9 @@ class Recipe:
         if self.gate.form == "backbone" and not self._own_votes:
             raise ValueError('the gate "backbone" needs a backbone with neighbors of 1 or more')
 
+        if self.gate.descriptor == ("features",) and not self.backbone:
+            raise ValueError('the descriptor "features" needs a backbone, to embed them')
+
     @property
     def _own_votes(self) -> bool:
         return bool(self.backbone and self.backbone.neighbors)
@@ -53,7 +56,7 @@ PAPER = Recipe(
     backbone=Backbone(neighbors=0, loss="held-out-edge"),
     gate=Gate(
         form="mlp",
-        descriptor=("statistics",),
+        descriptor=("statistics", "features", "metadata"),
         signed=False,
         loss="held-out-edge",
         flips=0,

@@ -9,7 +9,8 @@ import numpy as np
 from .._base.checks import Array, class_count, probability, whole
 from .._base.random import Rng
 from ..planted import Annotator, Model, dirichlet_sizes, zipf_sizes
-from ._task import Task, Truth, dense, listed
+from ..votes._dense import dense, listed
+from ._task import Task, Truth
 
 TRAINING = ("GGUUW", "UGWGU", "WUGUA", "GAUWU", "UUGGA", "GWGUU")
 UNSEEN = ("AUUGG", "UAUAG", "WWUUG")

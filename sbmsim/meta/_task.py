@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple
 
@@ -11,10 +11,7 @@ import pandas as pd
 
 from .._base.checks import Array
 from ..votes import Votes
-from ..votes._listing import Listing, row_starts, rows_of
-
-MAX_ITEMS = 512  # the work is K² n³
-MAX_ANNOTATORS = 32
+from ..votes._dense import MAX_ANNOTATORS, MAX_ITEMS
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -114,27 +111,3 @@ def checked_tasks(tasks: Iterable[Task]) -> list[Task]:
     for task in listed:
         check_task(task)
     return listed
-
-
-def dense(votes: Votes, names: Sequence[Any] | None = None) -> Array:
-    """[annotator, i, j]: +1 for "same", −1 for "different" and 0 for an abstention.
-
-    With `names` the annotators come in that order, and one who is not in the votes abstains.
-    """
-    names = votes.annotators if names is None else names
-    n, (start, other, who, vote) = len(votes.items), votes._listing
-    place = np.array([names.index(name) for name in votes.annotators])
-    sheet = np.zeros((len(names), n, n), np.int8)
-    sheet[place[votes._links_only]] = np.eye(n) - 1
-    i, k = rows_of(start), place[who]
-    sheet[k, i, other] = sheet[k, other, i] = 2 * vote - 1
-    return sheet
-
-
-def listed(sheet: Array, names: Sequence[str]) -> Votes:
-    """The inverse of `dense`, for annotators whose silence is an abstention."""
-    n = sheet.shape[1]
-    i, j, who = np.nonzero(np.triu(sheet, 1).transpose(1, 2, 0))
-    same = (sheet[who, i, j] > 0).astype(np.int8)
-    listing = Listing(row_starts(i, n), j.astype(np.int32), who.astype(np.int32), same)
-    return Votes(listing, pd.RangeIndex(n), tuple(names), ("abstain",) * len(names))

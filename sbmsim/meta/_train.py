@@ -16,12 +16,13 @@ import optax
 from .._base.checks import Array, fits_in_memory, whole
 from .._base.random import Rng
 from ..partition._reject import real
-from ._forward import Padded, outer_losses
+from ..votes._dense import MAX_ANNOTATORS
+from ._forward import Padded, worst_losses
 from ._inputs import features_of, pad_rows, pad_task, pair_draws, whiten
 from ._layers import Params, Tensor, compiled
 from ._recipe import Recipe
 from ._state import State, initial
-from ._task import MAX_ANNOTATORS, Task, as_features
+from ._task import Task, as_features
 
 STEPS, BATCH, RATE = 400, 8, 0.02
 _ADAM = optax.scale_by_adam(b2=0.99)
@@ -133,7 +134,7 @@ def _step(
     rate: Tensor,
 ) -> tuple[Params, Params, dict[str, Tensor]]:
     def loss(params: Params) -> tuple[Tensor, dict[str, Tensor]]:
-        each = jax.vmap(partial(outer_losses, recipe, params))(tasks, draws)
+        each = jax.vmap(partial(worst_losses, recipe, params))(tasks, draws)
         means = {part: values.mean() for part, values in each.items()}
         return sum(means.values()), means
 

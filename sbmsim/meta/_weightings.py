@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import expit
 
 from .._base.checks import Array
-from ._describe import likeness, rank_one, triangle_moments
+from ..votes._dense import triangle_moments
+from ._describe import likeness, rank_one
 from ._layers import Tensor, compiled
 
 _ROUNDS = 30

@@ -19,7 +19,7 @@ from ..mixing._mix import annotators_of, check_votes
 from ..mixing._rule import optimal_rule, score_pairs
 from ..mixing._scores import Pairs, voted_on
 from ..planted import Model
-from ..planted._model import sizes_of
+from ..planted._model import check_model, sizes_of
 from ..votes import Votes
 from ._convergence import report
 from ._spectral import spectral_labels
@@ -53,20 +53,32 @@ def belief_propagation(
     start: "spectral"; "random", from which it may merge classes when there are many; or a label
         for each item, −1 where unknown. Started at the truth it is an oracle.
     """
+    pairs = _best_scores(votes, model)
+    prior, sweeps = prior_of(model), whole("max_sweeps", max_sweeps)
+    if isinstance(start, str) and start == "spectral":
+        labels, _, converged = bp_labels(pairs, prior, sweeps, streams(rng))
+    else:
+        labels, trust = _start(start, len(votes.items), model.r, rng)
+        _, converged = _settle(pairs, prior, labels, trust, sweeps)
+        labels[~voted_on(pairs)] = -1
+    report(converged, "belief propagation")
+    return labels.astype(np.int64)
+
+
+def posterior(votes: Votes, model: Model, sweeps: int, rng: Rng) -> Array:
+    """[item, class]: the beliefs after at most so many sweeps."""
+    beliefs = bp_labels(_best_scores(votes, model), prior_of(model), sweeps, streams(rng))[1]
+    return beliefs / beliefs.sum(axis=1, keepdims=True)
+
+
+def _best_scores(votes: Votes, model: Model) -> Pairs:
     check_votes(votes)
+    check_model(model)
     rule = optimal_rule(annotators_of(votes, model), model.correlation, model.r)
     pairs = score_pairs(votes._listing, rule)
     listed = message_pairs(len(votes.items), len(pairs.other), pairs.constant)
     fits_in_memory(listed * (24 + 8 * model.r), "belief propagation's messages", "use spectral")
-    prior, sweeps = prior_of(model), whole("max_sweeps", max_sweeps)
-    if isinstance(start, str) and start == "spectral":
-        labels, converged = bp_labels(pairs, prior, sweeps, streams(rng))
-    else:
-        labels, trust = _start(start, len(votes.items), model.r, rng)
-        converged = _settle(pairs, prior, labels, trust, sweeps)
-        labels[~voted_on(pairs)] = -1
-    report(converged, "belief propagation")
-    return labels.astype(np.int64)
+    return pairs
 
 
 def _start(start: str | ArrayLike, n: int, r: int, rng: Rng) -> tuple[Array, Array]:
@@ -95,8 +107,8 @@ def message_pairs(n: int, listed: int, constant: float) -> int:
 
 
 @kernel
-def bp_labels(pairs: Pairs, prior: Array, sweeps: int, state: Array) -> tuple[Array, bool]:
-    """Labels from the best scores, and whether the beliefs settled."""
+def bp_labels(pairs: Pairs, prior: Array, sweeps: int, state: Array) -> tuple[Array, Array, bool]:
+    """Labels from the best scores, and what `_settle` gives."""
     labels, _ = spectral_labels(pairs, len(prior), state)
     _match_sizes(labels, prior)
     power = 0.0
@@ -105,7 +117,8 @@ def bp_labels(pairs: Pairs, prior: Array, sweeps: int, state: Array) -> tuple[Ar
     trust, share = np.empty(len(labels)), spectral_trust(len(prior), 2 * power / len(labels))
     for i in range(len(labels)):
         trust[i] = share if labels[i] >= 0 else 0.0
-    return labels, _settle(pairs, prior, labels, trust, sweeps)
+    beliefs, converged = _settle(pairs, prior, labels, trust, sweeps)
+    return labels, beliefs, converged
 
 
 @kernel
@@ -117,8 +130,12 @@ def spectral_trust(r: int, tau: float) -> float:
 
 
 @kernel
-def _settle(pairs: Pairs, prior: Array, labels: Array, trust: Array, sweeps: int) -> bool:
-    """Pass messages from these labels, and replace them. Says whether the beliefs settled."""
+def _settle(
+    pairs: Pairs, prior: Array, labels: Array, trust: Array, sweeps: int
+) -> tuple[Array, bool]:
+    """Pass messages from these labels, and replace them. Gives the beliefs, up to a factor, and
+    whether they settled.
+    """
     n, r = len(labels), len(prior)
     start, reverse, rise, field = _neighbourhoods(pairs, r)
     # incoming[e] is the factor 1 + (e^L − 1) η that a neighbour with belief η puts on each class.
@@ -142,7 +159,7 @@ def _settle(pairs: Pairs, prior: Array, labels: Array, trust: Array, sweeps: int
         for c in range(r):
             if labels[i] >= 0 and summed[i, c] > summed[i, labels[i]]:
                 labels[i] = c
-    return converged
+    return summed, converged
 
 
 @kernel

@@ -70,8 +70,8 @@ class Model:
         layout = plan_of(self)
         check_memory(self, _BYTES_A_VOTE, _BYTES_AN_ITEM)
         listing, truth = draw(layout, streams(rng))
-        silence = tuple("no" if a.rate == 1 else "abstain" for a in self.annotators)
-        return Votes(listing, pd.RangeIndex(self.n), self.names, silence), truth.astype(np.int64)
+        votes = Votes(listing, pd.RangeIndex(self.n), self.names, silence_of(self))
+        return votes, truth.astype(np.int64)
 
 
 def graph_model(n: int, r: int, degree: float, tau: float) -> Model:
@@ -87,6 +87,15 @@ def graph_model(n: int, r: int, degree: float, tau: float) -> Model:
     if degree + (r - 1) * gap > n:
         raise ValueError(f"degree {degree!r} with tau {tau!r} needs p > 1 at n = {n}: raise n")
     return Model(n, r, [Annotator((degree + (r - 1) * gap) / n, max(degree - gap, 0) / n)])
+
+
+def silence_of(model: Model) -> tuple[str, ...]:
+    return tuple("no" if a.rate == 1 else "abstain" for a in model.annotators)
+
+
+def check_model(model: object) -> None:
+    if not isinstance(model, Model):
+        raise TypeError(f"expected a Model, not {type(model).__name__}")
 
 
 def sizes_of(model: Model) -> tuple[int, ...]:

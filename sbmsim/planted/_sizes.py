@@ -5,15 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from .._base.checks import Array, class_count, whole
+from .._base.checks import Array, amount, class_count, whole
 from .._base.random import Rng
 
 
 def zipf_sizes(n: int, r: int, exponent: float = 1.0) -> tuple[int, ...]:
     """Sizes of r classes of n items, the c-th in proportion to 1 / c**exponent."""
-    if not 0 <= exponent < math.inf:
-        raise ValueError(f"exponent must be a finite number of at least 0, not {exponent!r}")
-    n = whole("n", n)
+    n, exponent = whole("n", n), amount("exponent", exponent)
     return _apportion(n, np.arange(1.0, class_count(r, n) + 1) ** -exponent)
 
 

@@ -2,6 +2,7 @@
 
 from ._estimate import estimate
 from ._result import Estimate
+from ._tracker import Tracker
 from ._witness import Witness, witness
 
-__all__ = ["Estimate", "Witness", "estimate", "witness"]
+__all__ = ["Estimate", "Tracker", "Witness", "estimate", "witness"]

@@ -109,6 +109,8 @@ def _nested(pool: Pool) -> bool:
     rate = np.where(pool.implicit, 0, pool.shown) / np.maximum(pool.pairs, 1)[:, None]
     spread, nested = pool.pairs @ (1 - np.prod(1 - rate, axis=1)), pool.pairs @ rate.max(axis=1)
     answered = len(pool.i)
+    if pool.times is not None:
+        answered = int(pool.times[np.unique(pool.pair)].sum())
     if pool.implicit.any():
         answered = int(np.sum(np.bincount(pool.pair, ~pool.implicit.ravel()[pool.slot >> 1]) > 0))
     return bool(answered < (spread + nested) / 2 - 1)

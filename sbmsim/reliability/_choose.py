@@ -18,6 +18,7 @@ from ._priors import overall, unexplained
 
 _CLEARLY = 0.8  # the likelihood's errors over those of cycles, below which its assumption pays
 _INFLATED = "annotators agree more on single pairs than triangles bear out, so they are dependent"
+_ANCHORED = "they run through the anchor, which is taken on trust to share no nuisance"
 
 
 class Outcome(NamedTuple):
@@ -30,6 +31,7 @@ class Outcome(NamedTuple):
     compared: bool = False  # whether a pair-level fit was tested against cycles
     fault: str = ""  # found only by comparing the methods
     freed: bool = False  # whether the prior was estimated in place of the one given
+    counted: bool = False  # whether only counts of patterns were at hand
 
     @property
     def prior_fails(self) -> bool:
@@ -50,7 +52,8 @@ def run(method: str, counts: Counts) -> Outcome:
     else:
         fit = fit_moments(counts) if method == "moments" else fit_likelihood(counts)
     tests = dependence(counts, fit), unexplained(pool, fit), pool.equal and uneven(pool, fit)
-    return Outcome(fit, *tests, _doubt(pool, fit))
+    remarks = () if pool.anchor is None else (_ANCHORED,)
+    return Outcome(fit, *tests, _doubt(pool, fit), remarks, counted=pool.times is not None)
 
 
 def _doubt(pool: Pool, fit: Fit) -> str:

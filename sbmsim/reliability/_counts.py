@@ -46,6 +46,8 @@ class Counts:
         times[2 * len(pattern) :] = rest
         self.items = sparse.coo_array((times, places), (len(pool.item_task), len(distinct)))
         self.count = self.items.sum(axis=0) / 2
+        if pool.times is not None:
+            self.items, self.count = None, np.bincount(pattern, pool.times)
 
         size = len(distinct) * int(pool.implicit.sum(axis=1).max())
         fits_in_memory(200 * size, "the patterns of so many link-only sources", "use fewer")
@@ -75,4 +77,6 @@ def _name(pair: Array, who: Array, vote: Array, words: Array, pairs: int) -> tup
     for e in range(len(pair)):
         starts[pair[e] + 1] = e + 1
         names[pair[e]] += words[who[e], vote[e]]
+    for row in range(pairs):  # in a table of counts, a row may have no votes
+        starts[row + 1] = max(starts[row + 1], starts[row])
     return starts, names

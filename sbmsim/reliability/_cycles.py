@@ -39,7 +39,7 @@ def fit_cycles(pool: Pool) -> Fit:
     walker = Walker(pool)
     direction = find_direction(walker)
     gap, prior = direction.gap, direction.prior
-    weight, level = gap / (pool.mean * (1 - pool.mean)), overall(pool, prior)
+    weight, level = pool.weights(gap), overall(pool, prior)
     x = field(pool, weight, pool.mean + (level - mean_prior(pool, prior)) * gap)
     g = coverage(pool, weight * gap)
 

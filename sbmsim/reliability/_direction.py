@@ -31,16 +31,15 @@ class Direction(NamedTuple):
 
 def find_direction(walker: Walker) -> Direction:
     pool, best = walker.pool, 0.0
-    variance = pool.mean * (1 - pool.mean)
     positive = np.minimum(pool.mean, 1 - pool.mean)
     for start in _starts(walker, positive):
         direction, weight, centre = _iterate(walker, start)
         best = max(best, abs(triangle_z(walker, weight, centre)))
         # Fitting K weights to noise raises z by about 1.66 √K. Weights that were not fitted need
         # no such allowance.
-        if best > critical(2) + 1.66 * (math.sqrt(pool.annotators) - 1) or (
+        if best > critical(2) + 1.66 * (math.sqrt(pool.trusted.sum()) - 1) or (
             start is positive
-            and abs(triangle_z(walker, start / variance, pool.mean[None])) > critical(2)
+            and abs(triangle_z(walker, pool.weights(start), pool.mean[None])) > critical(2)
         ):
             return direction
     raise UnidentifiedError(
@@ -53,7 +52,7 @@ def _starts(walker: Walker, room: Array) -> Iterator[Array]:
     """All gaps positive; then, in case those cancel, what paths by one annotator at a time say."""
     pool = walker.pool
     yield room
-    if pool.annotators > 1:
+    if pool.trusted.sum() > 1:
         found = np.zeros(pool.annotators)
         for k in np.argsort(-pool.shown.sum(axis=0) * room)[:_BUSIEST]:
             alone = np.arange(pool.annotators) == k
@@ -73,7 +72,7 @@ def _iterate(walker: Walker, gap: Array) -> tuple[Direction, Array, Array]:
     prior, centre = priors(pool, gap, level, False), pool.mean[None]
     step, change = 1.0, math.inf
     for done in range(_MOST_ROUNDS):
-        weight, used, share = gap / variance, centre, prior**2 * (1 - prior)
+        weight, used, share = pool.weights(gap), centre, prior**2 * (1 - prior)
         (paths,) = walker(field(pool, weight, centre), 2)
         (room,) = walker(coverage(pool, weight * gap), 2)
         ones, shown = weigh(pool, paths)
@@ -87,7 +86,7 @@ def _iterate(walker: Walker, gap: Array) -> tuple[Direction, Array, Array]:
             new = gap
             break
         new = np.clip(new, -limit, limit)
-        alike = (weight * possible @ new) ** 2 / power / (possible @ (new**2 / variance))
+        alike = (weight * possible @ new) ** 2 / power / (possible @ (new * pool.weights(new)))
         evidence = (weight @ found) ** 2 * share.mean() / (3 * power)  # about z² of the triangles
         # A team that works apart from the rest, with its scale off by c, is next off by 1 / c².
         step = 1 / 3 if done > 0 and 1 - alike > change / 4 else step

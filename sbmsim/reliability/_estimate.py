@@ -1,4 +1,5 @@
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from ._assemble import assemble
 from ._choose import Outcome, run
 from ._counts import Counts
 from ._fit import UnidentifiedError
-from ._pool import gather
+from ._pool import Pool, gather
 from ._priors import equal_classes
 from ._result import Estimate
 from ._screen import accuracy, screen
@@ -25,6 +26,7 @@ def estimate(
     method: str = "auto",
     *,
     prior: float | Sequence[float] | None = None,
+    anchor: Any = None,
 ) -> Estimate:
     """Estimate each annotator's p and q from votes alone, with standard errors and diagnostics.
 
@@ -35,8 +37,24 @@ def estimate(
     method: "moments" and "likelihood" use votes on the same pair, and need three informative
         annotators who are independent given the truth. "cycles" uses triangles and 4-cycles of
         pairs, and needs neither. "auto" tests independence and the prior, and picks.
+    anchor: the name of an annotator known to be free of any nuisance that the others share. The
+        cycles then run through its votes, and the others are measured against those.
     """
     one_of("method", method, METHODS)
+    tasks, names = task_list(votes)
+    classes, shares = given_priors(np.array([len(task.items) for task in tasks]), r, prior)
+    if anchor is not None and anchor not in names:
+        raise ValueError(f"the anchor must be one of the annotators {names[:20]}, not {anchor!r}")
+    if anchor is not None and method not in ("auto", "cycles"):
+        raise ValueError(f'an anchor works through cycles: use method="cycles", not {method!r}')
+    pool = gather(tasks, names, shares, classes is not None)
+    if anchor is not None:
+        pool, method = replace(pool, anchor=np.arange(len(names)) == names.index(anchor)), "cycles"
+    return from_pool(pool, names, classes, method)
+
+
+def task_list(votes: Votes | Iterable[Votes]) -> tuple[list[Votes], list[Any]]:
+    """The tasks, and all their annotators' names."""
     many = isinstance(votes, Iterable) and not hasattr(votes, "shape")
     tasks: list[Any] = list(votes) if many else [votes]  # type: ignore[arg-type]
     for task in tasks:
@@ -46,10 +64,10 @@ def estimate(
     names = list(dict.fromkeys(name for task in tasks for name in task.annotators))
     if not 0 < len(names) <= MAX_ANNOTATORS:
         raise ValueError(f"estimate takes 1 to {MAX_ANNOTATORS:,} annotators, not {len(names):,}")
-    size = np.array([len(task.items) for task in tasks])
-    classes, shares = _given(size, r, prior)
-    pool = gather(tasks, names, shares, classes is not None)
+    return tasks, names
 
+
+def from_pool(pool: Pool, names: list[Any], classes: Array | None, method: str) -> Estimate:
     counts = Counts(pool)
     screened = screen(counts, names)
     outcome = _attempt(method, counts, screened.kept)
@@ -65,13 +83,15 @@ def _attempt(method: str, counts: Counts, kept: Array) -> Outcome | str:
     """The outcome for the annotators that are kept, or why there is none."""
     if not kept.any():
         return "no annotator gives both answers"
+    if not counts.pool.trusted[kept].any():
+        return "the anchor had to be set aside"
     try:
         return run(method, counts if kept.all() else Counts(counts.pool.only(kept)))
     except UnidentifiedError as error:
         return str(error)
 
 
-def _given(size: Array, r: Any, prior: Any) -> tuple[Array | None, Array | None]:
+def given_priors(size: Array, r: Any, prior: Any) -> tuple[Array | None, Array | None]:
     """Each task's r and prior, as far as the caller gave them."""
     if r is None and prior is None:
         return None, None

@@ -56,16 +56,19 @@ def critical(tests: float = 1) -> float:
 
 
 def noise(psi: Table, count: Array, items: Table) -> Noise:
-    """From psi[kind of pair, equation], the count of each kind, and items[item, kind].
+    """From psi[kind of pair, equation], the count of each kind, and any items[item, kind].
 
     Summing ψ over each item's pairs, and squaring, counts a pair twice by itself and once with
     each other pair that shares an item.
     """
-    total, exposure, rows = count @ psi, items @ np.ones(len(count)), items @ psi
+    total = count @ psi
     mean = total / count.sum()
+    pairs = gram(psi, count) - np.outer(total, mean)
+    if items is None:
+        return Noise(total, pairs, np.zeros_like(pairs))
+    exposure, rows = items @ np.ones(len(count)), items @ psi
     along = np.outer(dense(exposure @ rows), mean)
     squares = gram(rows) - along - along.T + exposure @ exposure * np.outer(mean, mean)
-    pairs = gram(psi, count) - np.outer(total, mean)
     return Noise(total, pairs, squares - 2 * pairs)
 
 

@@ -18,7 +18,9 @@ def settle(pool: Pool, gap: Array, prior_sign: float = 0.0) -> tuple[float, str]
 
     `prior_sign` is what a given prior other than ½ says, or 0 if it cannot tell.
     """
-    z = triangle_z(Walker(pool, np.float32), gap / (pool.mean * (1 - pool.mean)), pool.mean[None])
+    z = 0.0  # counts hold no triangles
+    if pool.times is None:
+        z = triangle_z(Walker(pool, np.float32), pool.weights(gap), pool.mean[None])
     if abs(z) > critical():
         return float(np.sign(z)), TRIANGLES
     if prior_sign:

@@ -14,11 +14,11 @@ from ._triangles import close, coverage, field, times
 
 def uneven(pool: Pool, fit: Fit) -> bool:
     """Whether items' summed scores vary more than they can in equal classes."""
-    gap, variance = fit.p - fit.q, pool.mean * (1 - pool.mean)
-    scores = field(pool, gap / variance, means(pool, gap, fit.prior))
+    gap = fit.p - fit.q
+    scores = field(pool, pool.weights(gap), means(pool, gap, fit.prior))
     rows, own, expected = (
         pool.ends @ f.excess + (f.constant * (pool.size - 1))[pool.item_task]
-        for f in (scores, times(pool, scores, scores), coverage(pool, gap**2 / variance))
+        for f in (scores, times(pool, scores, scores), coverage(pool, gap * pool.weights(gap)))
     )
     listed = pool.ends @ np.ones(len(pool.i))
     used = (expected > 0) & ((listed > 1) | (pool.implicit.sum(axis=1) > 0)[pool.item_task])

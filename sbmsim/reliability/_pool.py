@@ -38,6 +38,8 @@ class Pool:
     pair: Array  # [vote], sorted
     who: Array
     vote: Array
+    times: Array | None = None  # [pair]: if only counts are known, the pairs that it stands for
+    anchor: Array | None = None  # [annotator]: marks the only one that cycles may rely on
 
     @property
     def annotators(self) -> int:
@@ -46,7 +48,18 @@ class Pool:
     @cached_property
     def pairs(self) -> Array:
         """[task]: all its pairs, listed or not."""
+        if self.times is not None:
+            return np.bincount(self.task, self.times)
         return self.size * (self.size - 1.0) / 2
+
+    @cached_property
+    def trusted(self) -> Array:
+        """[annotator]"""
+        return np.ones(self.annotators, bool) if self.anchor is None else self.anchor
+
+    def weights(self, gap: Array) -> Array:
+        """[annotator]: the best for summing the votes of the trusted, who have these gaps p − q."""
+        return self.trusted * gap / (self.mean * (1 - self.mean))
 
     @cached_property
     def item_task(self) -> Array:
@@ -71,7 +84,7 @@ class Pool:
 
     @cached_property
     def _tallied(self) -> tuple[Array, Array]:
-        return self.tally()
+        return self.tally(None if self.times is None else self.times[self.pair])
 
     @cached_property
     def shown(self) -> Array:
@@ -112,6 +125,8 @@ class Pool:
             return self
         mine = kept[self.who]
         pair, listed = pd.factorize(self.pair[mine])
+        if self.times is not None:  # a row that no one is left in still counts its pairs
+            pair, listed = self.pair[mine], np.arange(len(self.i))
         return replace(
             self,
             present=self.present[:, kept],
@@ -121,6 +136,7 @@ class Pool:
             pair=pair,
             who=(np.cumsum(kept, dtype=np.int32) - 1)[self.who[mine]],
             vote=self.vote[mine],
+            anchor=None if self.anchor is None else self.anchor[kept],
         )
 
 

@@ -38,7 +38,7 @@ def _misfit(pool: Pool, expected: Array, error: Array | float) -> Array:
     squares = enough * (ones - mean) ** 2 / (1 + variance + len(shown) * error**2)
     freedom = enough.sum(axis=0) - 1
     chance = scipy.special.chdtrc(np.maximum(freedom, 1), squares.sum(axis=0))
-    return (freedom > 0) & (chance < LEVEL / pool.annotators)
+    return pool.trusted & (freedom > 0) & (chance < LEVEL / pool.annotators)
 
 
 def _by_stratum(pool: Pool, values: Array) -> Array:
@@ -63,7 +63,7 @@ def priors(pool: Pool, gap: Array, level: float, apart: bool) -> Array:
     """
     if pool.prior is not None:
         return pool.prior
-    prior, weight = np.full(len(pool.size), level), gap / (pool.mean * (1 - pool.mean))
+    prior, weight = np.full(len(pool.size), level), pool.weights(gap)
     for _ in range(20 * apart):
         surplus = (pool.ones - pool.shown * means(pool, gap, prior)) @ weight
         shift = _by_stratum(pool, surplus) / (_by_stratum(pool, pool.shown @ (gap * weight)) + 1)

@@ -51,5 +51,5 @@ def _reach(pool: Pool, gap: Array, scale: float, u: float) -> float:
     """How far p or q lies from the mean vote, in units of the room there is; 1 if within it."""
     moves = np.outer([scale - u, -u], gap)
     reach = np.maximum(moves / (1 - pool.mean), -moves / pool.mean).max(axis=0)
-    power = gap**2 / (pool.mean * (1 - pool.mean)) * pool.shown.sum(axis=0)
+    power = gap * pool.weights(gap) * pool.shown.sum(axis=0)
     return float(np.average(np.maximum(reach, 1), weights=power))

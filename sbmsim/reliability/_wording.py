@@ -48,6 +48,7 @@ def explain(
         )
     elif fit.method != "cycles":
         need = "more votes" if outcome.remarks else 'method="auto"'
+        need = "the votes themselves" if outcome.counted else need
         notes.append(f"It assumes independent annotators, which takes {need} to test in full.")
     if outcome.drifting.any():
         kept = np.flatnonzero(screened.kept)

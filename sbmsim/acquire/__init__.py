@@ -1,0 +1,6 @@
+"""Which votes to pay for: rates within a budget, and the next pairs to ask about."""
+
+from ._budget import Purchase, best_rates, least_budget
+from ._query import next_pairs
+
+__all__ = ["Purchase", "best_rates", "least_budget", "next_pairs"]

@@ -1,0 +1,93 @@
+"""Choosing the next pairs from the posterior.
+
+An uncertain item could be set against a certain one, which tells most at once. Setting it against
+another uncertain one does better in the end, since the vote then serves both.
+"""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import entr
+
+from .._base.checks import Array, amounts, by_name, whole
+from .._base.random import Rng
+from ..mixing._mix import check_votes
+from ..partition._bp import posterior
+from ..planted import Model
+from ..votes import Votes
+from ..votes._listing import rows_of
+
+_SWEEPS = 60  # a ranking does not need beliefs that have settled
+_ROUNDS = 200  # of pairing that find nothing new, before giving up
+
+
+def next_pairs(
+    votes: Votes, model: Model, count: int, rng: Rng = None, *, costs: Any = 1.0
+) -> pd.DataFrame:
+    """`count` questions to ask next, in columns i, j and annotator. None has been answered before.
+
+    The items that belief propagation is least sure of are paired with each other. Each pair goes
+    to the annotator whose answer says most about it for the price.
+
+    model: gives r, and p and q of the annotators who can be asked. Its rates play no part.
+    costs: the price of a question: one for all, one for each in order, or a mapping by name.
+    """
+    check_votes(votes)
+    count, n, rng = whole("count", count), len(votes.items), np.random.default_rng(rng)
+    beliefs = posterior(votes, model, _SWEEPS, rng)
+    prices = amounts("costs", by_name("costs", costs, model.names), len(model.names))
+    chances = np.array([(a.p, a.q) for a in model.annotators])
+    useful = np.array([votes.unlisted.get(name) != "no" for name in model.names])
+    useful &= chances[:, 0] != chances[:, 1]
+    if not useful.any():
+        raise ValueError(
+            "there is no one to ask: each annotator has p = q, or lists only links and so has "
+            'answered every pair. If its silence is an abstention, read it with unlisted="abstain"'
+        )
+
+    start, other, who, _ = votes._listing
+    place = np.array([model.names.index(name) for name in votes.annotators], dtype=np.int64)
+    pair = rows_of(start).astype(np.int64) * n + other
+    asked = [pair[place[who] == k] for k in range(len(useful))]
+    doubtful = np.lexsort((rng.random(n), beliefs.max(axis=1).round(3)))
+    chosen: list[tuple[int, int, int]] = []
+    pool, idle = 2 * count, 0
+    while len(chosen) < count and idle < _ROUNDS:
+        i, j = _couples(doubtful[:pool], beliefs if not idle else None, rng)
+        value = _information(np.sum(beliefs[i] * beliefs[j], axis=1), chances) + 1e-12
+        value = value / np.maximum(prices, 1e-100) * useful
+        value[np.column_stack([np.isin(i * n + j, own) for own in asked])] = 0
+        new = np.flatnonzero(value.any(axis=1))[: count - len(chosen)]
+        i, j, k = i[new], j[new], value[new].argmax(axis=1)
+        asked = [np.append(own, (i * n + j)[k == one]) for one, own in enumerate(asked)]
+        chosen += zip(i, j, k, strict=True)
+        pool, idle = (pool, 0) if len(new) else (min(2 * pool, n), idle + 1)
+    if len(chosen) < count:
+        warnings.warn(
+            f"only {len(chosen):,} questions that are still open were found", stacklevel=2
+        )
+    i, j, k = np.array(chosen, dtype=int).reshape(-1, 3).T
+    names = pd.Index(model.names, tupleize_cols=False)
+    return pd.DataFrame({"i": votes.items[i], "j": votes.items[j], "annotator": names[k]})
+
+
+def _couples(items: Array, beliefs: Array | None, rng: np.random.Generator) -> Array:
+    """Pairs i < j at random; with beliefs, of items that lean to the same class. Among many classes
+    a random pair is all but sure to differ.
+    """
+    items = rng.permutation(items)[: len(items) // 2 * 2]
+    if beliefs is not None and beliefs.shape[1] > 2:
+        items = items[np.argsort(beliefs[items].argmax(axis=1), kind="stable")]
+    return np.sort(rng.permutation(items.reshape(-1, 2)), axis=1).T
+
+
+def _information(same: Array, chances: Array) -> Array:
+    """[pair, annotator]: what its vote says, in nats, of whether the pair is in one class."""
+
+    def entropy(chance: Array) -> Array:
+        return entr(np.clip(chance, 0, 1)) + entr(np.clip(1 - chance, 0, 1))
+
+    truths = np.column_stack([same, 1 - same])
+    return np.maximum(entropy(truths @ chances.T) - truths @ entropy(chances).T, 0)

@@ -1,0 +1,93 @@
+"""Reliabilities from how often each pattern of votes occurred, summed over tasks and holders."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ..reliability import Estimate
+from ..reliability._counts import Counts
+from ..reliability._estimate import from_pool, given_priors, task_list
+from ..reliability._pool import Pool, gather
+from ..votes import Votes
+from ._response import flip_chance, rescaled
+
+_OWN = ["n", "pairs"]
+
+
+def pattern_counts(votes: Votes | Iterable[Votes]) -> pd.DataFrame:
+    """How many `pairs` got each pattern of votes, in tasks of each size `n`. It names no item.
+
+    An annotator's column holds 1, 0, or nothing for an abstention. Tables from different holders
+    add by `pandas.concat`.
+    """
+    tasks, names = task_list(votes)
+    for name in set(names) & set(_OWN):
+        raise ValueError(f"an annotator cannot be named {name!r}, which names a column of counts")
+    tables = []
+    for task in tasks:
+        counts = Counts(gather([task], names, None))
+        sheet = np.full((len(counts.count) + 1, len(names)), np.nan)
+        sheet[counts.row, counts.who] = counts.vote
+        pairs = np.append(counts.count, counts.pool.pairs - counts.count.sum())
+        tables.append(np.column_stack([np.full(len(pairs), len(task.items)), sheet, pairs]))
+    columns = pd.Index(["n", *names, "pairs"], tupleize_cols=False)
+    return _summed(pd.DataFrame(np.vstack(tables), columns=columns)).astype("Int64")
+
+
+def estimate_from_counts(
+    counts: pd.DataFrame,
+    r: int | None = None,
+    *,
+    prior: float | None = None,
+    epsilon: float | None = None,
+) -> Estimate:
+    """As `estimate` with method="likelihood", from a table of `pattern_counts` alone.
+
+    Give `epsilon` if the votes were randomised: p and q are then those from before that.
+    """
+    factor = 1 if epsilon is None else 1 - 2 * flip_chance(epsilon)
+    table = _summed(_checked(counts))
+    task, size = pd.factorize(table.pop("n").astype(int))
+    times, names, sheet = table.pop("pairs").to_numpy(), list(table.columns), table.to_numpy()
+    classes, shares = given_priors(size.to_numpy(), r, prior)
+    pair, who = np.nonzero(~np.isnan(sheet))
+    first = (np.cumsum(size) - size).to_numpy()[task]  # a task's first pair stands for them all
+    everyone = np.ones((len(size), len(names)), bool)
+    entries = first, first + 1, pair, who.astype(np.int32), sheet[pair, who].astype(np.int8)
+    pool = Pool(size.to_numpy(), shares, False, everyone, ~everyone, *entries, times=times)
+    found = from_pool(pool, names, classes, "likelihood")
+
+    rows = found.annotators.copy()
+    rows[["p", "q"]] = (0.5 + (rows[["p", "q"]] - 0.5) / factor).clip(0, 1)
+    rows[["p_se", "q_se"]] = (rows[["p_se", "q_se"]] / factor).clip(upper=0.5)
+    model = found.model and rescaled(found.model, 1 / factor)
+    return replace(found, annotators=rows, model=model, _covariance=found._covariance / factor**2)
+
+
+def _checked(counts: pd.DataFrame) -> pd.DataFrame:
+    if not isinstance(counts, pd.DataFrame):
+        raise TypeError(f"expected a table from pattern_counts, not {type(counts).__name__}")
+    if not set(_OWN) < set(counts.columns):
+        raise ValueError(
+            f"counts need the columns n and pairs, and one for each annotator: got {list(counts)}"
+        )
+    table = counts.apply(pd.to_numeric, errors="coerce").astype(float)
+    for name, values in table.items():
+        fits, wanted = values.isin([0, 1]) | counts[name].isna(), "1, 0 or nothing"
+        if name in _OWN:
+            least = 2 if name == "n" else 0
+            fits, wanted = (values >= least) & (values % 1 == 0), f"whole numbers from {least} up"
+        for value in counts[name][~fits].tolist()[:1]:
+            raise ValueError(f"the column {name!r} must hold {wanted}, not {value!r}")
+    if not table.pairs.any():
+        raise ValueError("the table counts no pairs")
+    return table
+
+
+def _summed(table: pd.DataFrame) -> pd.DataFrame:
+    """With a row for each size and pattern, in an order that says nothing of the tasks'."""
+    keys = ["n", *table.columns.drop(_OWN)]
+    summed = table.groupby(keys, dropna=False, as_index=False).pairs.sum()
+    return summed[summed.pairs > 0].reset_index(drop=True)

@@ -1,0 +1,80 @@
+"""Randomised response: each answer is flipped with chance f = 1/(1 + e^ε).
+
+Whatever is then reported is at most e^ε times as likely under one answer as under the other. Which
+pairs were shown is not hidden, and a pair with k answers is protected with kε.
+"""
+
+import math
+import numbers
+from dataclasses import replace
+
+import numpy as np
+
+from .._base.random import Rng
+from ..mixing._mix import check_votes
+from ..planted import Annotator, Model
+from ..planted._model import check_model
+from ..theory import ks_ratio
+from ..votes import Votes
+from ..votes._listing import Listing, listing_order, row_starts, rows_of
+
+
+def flip_chance(epsilon: float) -> float:
+    if isinstance(epsilon, bool) or not (isinstance(epsilon, numbers.Real) and epsilon > 0):
+        raise ValueError(
+            f"epsilon must be above 0, not {epsilon!r}: at 0 every answer is a coin toss"
+        )
+    return math.exp(-epsilon) / (1 + math.exp(-epsilon))
+
+
+def randomize(votes: Votes, epsilon: float, rng: Rng = None) -> Votes:
+    """The votes with each answer flipped with chance 1/(1 + e^ε). Keep any seed secret.
+
+    A source that lists only links has answered every pair, so it gains that share of all pairs.
+    """
+    check_votes(votes)
+    flip, rng = flip_chance(epsilon), np.random.default_rng(rng)
+    (start, j, who, vote), n = votes._listing, len(votes.items)
+    vote = vote ^ (rng.random(len(vote)) < flip)
+    if not votes._links_only.any():
+        listing = Listing(start, j, who, vote)
+    else:
+        noise = [Annotator(flip * only, flip * only) for only in votes._links_only]
+        added = Model(n, 1, noise).sample(rng)[0]._listing
+        i = np.append(rows_of(start), rows_of(added.start))
+        j, who, vote = (np.append(*both) for both in zip((j, who, vote), added[1:], strict=True))
+        # Where a link was listed its own draw stands, and as it comes first it is the one kept.
+        order = listing_order(i, j, 2 * who + (np.arange(len(i)) >= start[-1]))
+        first = np.diff([i[order], j[order], who[order]], prepend=-1).any(axis=0)
+        kept = order[first & ((vote == 1) | ~votes._links_only[who])[order]]
+        listing = Listing(row_starts(i[kept], n), j[kept], who[kept], vote[kept])
+    return Votes(listing, votes.items, votes.annotators, votes._silence)
+
+
+def randomized_model(model: Model, epsilon: float) -> Model:
+    """The model that randomised votes follow: p becomes f + (1 − 2f) p, and q alike."""
+    check_model(model)
+    if model.correlation:
+        raise ValueError("randomised votes of correlated annotators follow no Model")
+    return rescaled(model, 1 - 2 * flip_chance(epsilon))
+
+
+def rescaled(model: Model, factor: float) -> Model:
+    """With every p and q this many times as far from ½."""
+    crowd = []
+    for a in model.annotators:
+        p, q = np.clip((1 - factor) / 2 + factor * np.array([a.p, a.q]), 0, 1)
+        crowd.append(replace(a, p=p, q=q))
+    return replace(model, annotators=crowd)
+
+
+def least_epsilon(model: Model) -> float:
+    """The ε at which τ falls to 1, and efficient detection ends."""
+    from scipy.optimize import brentq
+
+    def excess(epsilon: float) -> float:
+        return ks_ratio(randomized_model(model, epsilon)) - 1
+
+    if excess(100) <= 0:
+        raise ValueError(f"no ε will do: τ is only {ks_ratio(model):.3g} without any privacy")
+    return float(brentq(excess, 1e-12, 100, rtol=1e-10))
