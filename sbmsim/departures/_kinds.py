@@ -66,7 +66,7 @@ def latent_space(model: Model, spread: float, rng: Rng = None) -> tuple[Votes, A
     points[np.arange(model.n), truth] += 1
 
     def chance(at: Asked) -> Array:
-        return between(model, at.who, sum((x[at.i] - x[at.j]) ** 2 for x in points.T) < 1)
+        return between(model, at.who, np.less(sum((x[at.i] - x[at.j]) ** 2 for x in points.T), 1))
 
     return draw(model, chance, rng), truth
 
