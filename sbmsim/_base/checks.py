@@ -47,6 +47,14 @@ def amounts(name: str, values: Any, count: int, things: str = "annotators") -> A
     return np.broadcast_to(given, count).astype(float)
 
 
+def propensities(degrees: Any, n: int) -> Array:
+    """The degrees of n items, over their mean."""
+    theta = amounts("degrees", degrees, n, "items")
+    if np.count_nonzero(theta) < 2:
+        raise ValueError("degrees must be above 0 for two items or more")
+    return theta / theta.mean()
+
+
 def by_name(name: str, values: Any, names: Sequence[Any]) -> Any:
     """A mapping's or a Series's values in the order of the annotators. Anything else is kept."""
     if not hasattr(values, "keys"):

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.special import ndtri
 
-from .._base.checks import Array, amount, amounts, one_of, probability, whole
+from .._base.checks import Array, amount, amounts, one_of, probability, propensities, whole
 from .._base.random import Rng
 from ..planted import Model
 from ..theory._approximation import need_classes
@@ -21,14 +21,11 @@ def degree_corrected(model: Model, degrees: ArrayLike, rng: Rng = None) -> tuple
     """
     rng = np.random.default_rng(rng)
     truth = classes(model, rng)
-    theta = amounts("degrees", degrees, model.n, "items")
-    if np.count_nonzero(theta) < 2:
-        raise ValueError("degrees must be above 0 for two items or more")
 
     def chance(at: Asked) -> Array:
         return between(model, at.who, truth[at.i] == truth[at.j])
 
-    return draw(model, chance, rng, propensity=theta / theta.mean()), truth
+    return draw(model, chance, rng, propensity=propensities(degrees, model.n)), truth
 
 
 def overlapping(

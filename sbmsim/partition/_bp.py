@@ -19,7 +19,7 @@ from ..mixing._mix import annotators_of, check_votes
 from ..mixing._rule import optimal_rule, score_pairs
 from ..mixing._scores import Pairs, voted_on
 from ..planted import Model
-from ..planted._model import check_model, sizes_of
+from ..planted._model import sizes_of
 from ..votes import Votes
 from ._convergence import report
 from ._spectral import spectral_labels
@@ -73,7 +73,6 @@ def posterior(votes: Votes, model: Model, sweeps: int, rng: Rng) -> Array:
 
 def _best_scores(votes: Votes, model: Model) -> Pairs:
     check_votes(votes)
-    check_model(model)
     rule = optimal_rule(annotators_of(votes, model), model.correlation, model.r)
     pairs = score_pairs(votes._listing, rule)
     listed = message_pairs(len(votes.items), len(pairs.other), pairs.constant)

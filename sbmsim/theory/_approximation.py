@@ -5,7 +5,7 @@ import warnings
 from typing import Self
 
 from ..planted import Model
-from ..planted._model import sizes_of
+from ..planted._model import check_model, sizes_of
 
 
 class Approximation(float):
@@ -42,5 +42,6 @@ def for_equal_classes(value: float, model: Model) -> float:
 
 
 def need_classes(model: Model) -> None:
+    check_model(model)
     if model.r < 2:
         raise ValueError("with r = 1 there is nothing to recover: the model needs r ≥ 2")

@@ -5,8 +5,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from .._base.checks import one_of, whole
+from .._base.checks import Array, one_of, propensities, whole
 from .._base.random import streams
 from ..planted import Model
 from ._approximation import Approximation, for_equal_classes
@@ -27,32 +28,50 @@ class FixedPoint(NamedTuple):
 
 
 def predicted_overlap(
-    model: Model, *, start: str = "random", population: int = POPULATION
+    model: Model,
+    *,
+    start: str = "random",
+    degrees: ArrayLike | None = None,
+    population: int = POPULATION,
 ) -> float:
     """The overlap that belief propagation reaches as n grows with each item's votes held fixed.
 
     From a "random" start it is 0 for τ ≤ 1. From the "truth", an oracle's start, it can stay above
     0 at a lower τ: see `difficulty`. A value above 0 is a seeded Monte Carlo one, whose error,
     about 0.002 by default and more close to a transition, falls as 1/√population.
+
+    `degrees`, or a sample of them, are as in `departures.degree_corrected`.
     """
-    return for_equal_classes(fixed_point(model, start, population).overlap, model)
+    return for_equal_classes(fixed_point(model, start, population, degrees).overlap, model)
 
 
-def fixed_point(model: Model, start: str, population: int) -> FixedPoint:
+def fixed_point(
+    model: Model, start: str, population: int, degrees: ArrayLike | None = None
+) -> FixedPoint:
     one_of("start", start, tuple(_REVEALED))
-    return _evolve(model, start, whole("population", population, 100))
+    population = whole("population", population, 100)
+    if degrees is None:
+        return _even(model, start, population)
+    theta = np.sort(propensities(degrees, np.size(degrees)))
+    places = np.random.default_rng(0).permutation(population) + 0.5
+    busy = theta[np.searchsorted(theta.cumsum(), places * theta.sum() / population)]
+    return _evolve(model, start, busy)
 
 
 @lru_cache(maxsize=1024)
-def _evolve(model: Model, start: str, population: int) -> FixedPoint:
-    n, r = model.n, model.r
+def _even(model: Model, start: str, population: int) -> FixedPoint:
+    return _evolve(model, start, np.ones(population))
+
+
+def _evolve(model: Model, start: str, busy: Array) -> FixedPoint:
+    n, r, population = model.n, model.r, len(busy)
     patterns = patterns_of(model)[0]
     mass, score = mass_and_score(patterns, r)
-    tau = n * np.sum(mass * score**2)
+    tau = n * np.sum(mass * score**2) * busy.mean()
     stable, nothing = tau <= 1 + 1e-9, FixedPoint(0.0, 0.0)
     if stable and (start == "random" or r == 2):  # two classes have no second fixed point
         return nothing
-    tree, state = tree_of(patterns, n, r), streams(0)
+    tree, state = tree_of(patterns, n, r, busy), streams(0)
     beliefs = np.full((population, r), 1 / r)
     beliefs[: math.ceil(_REVEALED[start] * population)] = np.eye(r)[0]
     # A disturbance fades over about 1/|τ − 1| generations.

@@ -28,9 +28,10 @@ class Tree(NamedTuple):
     cumulative: Array  # over (pattern, within or across classes)
     score: Array
     weak: float  # the part of τ that the other pairs carry
+    busy: Array  # [member]: its degree over the mean; drawn as a neighbour's is, in proportion
 
 
-def tree_of(patterns: Patterns, n: int, r: int) -> Tree:
+def tree_of(patterns: Patterns, n: int, r: int, busy: Array) -> Tree:
     mass, score = mass_and_score(patterns, r)
     order = np.argsort(-np.abs(score), kind="stable")
     count, score = n * mass[order], score[order]
@@ -40,7 +41,7 @@ def tree_of(patterns: Patterns, n: int, r: int) -> Tree:
     drawn, score = drawn[drawn > 0], score[drawn > 0]
     within = (1 + (r - 1) * score) / r
     cumulative = np.cumsum(np.stack([drawn * within, drawn * (1 - within)], axis=1))
-    return Tree(float(drawn.sum()), cumulative, score, weak)
+    return Tree(float(drawn.sum()), cumulative, score, weak, busy)
 
 
 @kernel
@@ -60,10 +61,11 @@ def generation(beliefs: Array, tree: Tree, state: Array) -> tuple[float, float]:
     is a new belief's mean over the classes before it is normalised.
     """
     size, r = beliefs.shape
-    field = r * tree.weak * purity(beliefs)
-    field = field if field > 1e-4 else 0.0
-    new, accuracy, logs, stop = np.empty(r), 0.0, 0.0, math.exp(-tree.degree)
+    usual = r * tree.weak * purity(beliefs)
+    usual = usual if usual > 1e-4 else 0.0
+    new, accuracy, logs = np.empty(r), 0.0, 0.0
     for i in range(size):
+        field, stop = usual * tree.busy[i], math.exp(-tree.degree * tree.busy[i])
         for c in range(r):
             new[c] = 1.0
             if field:
@@ -92,9 +94,10 @@ def generation(beliefs: Array, tree: Tree, state: Array) -> tuple[float, float]:
             other = 1 + below(state, c) if c > 1 else c
             beliefs[i, c] = beliefs[i, other]
             beliefs[i, other] = new[c] / total
-        accuracy, logs = accuracy + most / total, logs + math.log(total / r)
+        accuracy += (most / total - 1 / r) / tree.busy[i]
+        logs += math.log(total / r)
     # The true Gaussian fields sum to 0 over the classes, which shifts every log Z_i alike.
-    return accuracy / size, logs / size + field * (r - 1) / (2 * r)
+    return 1 / r + accuracy / size, logs / size + usual * (r - 1) / (2 * r)
 
 
 @kernel

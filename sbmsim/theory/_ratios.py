@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from .._base.checks import Array, mixture_weights, one_of
 from ..planted import Model
 from ..planted._law import ACROSS, SAME
-from ..planted._model import law_of
+from ..planted._model import check_model, law_of
 from ._approximation import for_equal_classes, need_classes
 from ._calibration import CALIBRATIONS, check_calibration, vote_values
 from ._patterns import Patterns, evaluate
@@ -35,6 +35,7 @@ def ks_ratio(
     it is that of the best score, (n/r) Σ (P − Q)² / (P + (r − 1) Q). Weights without a
     calibration mean "center", as in `mix`.
     """
+    check_model(model)
     n, r = model.n, model.r
     if calibration is None:
         calibration = "optimal" if weights is None else "center"

@@ -1,0 +1,126 @@
+"""Can the weights follow annotators who change, and how soon is a change noticed? (§9)"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+import sbmsim as sbm
+from sbmsim.sweep import Check, Claim, Data, Evidence, Preset, Sweeps, mean, proportion, unpack
+
+GAPS = np.array([(0.6, 0.4, 0.2, 0), (0, 0.4, 0.2, 0.6), (0, -0.4, 0.2, 0.6)])  # p − q
+TASKS, CHANGES, EVERY = 300, [100, 200], 5
+STATIC, ALARMS = 50, 1e-3  # the tasks that static weights are fitted to; false alarms a task
+WINDOWS = {"window of 10": 10, "window of 40": 40}
+METHODS = ["tracker", *WINDOWS, "static"]
+
+
+def model(gaps: Any) -> sbm.Model:
+    """Mean votes never change, so they give nothing away."""
+    return sbm.Model(40, 2, [sbm.Annotator(0.5 + gap / 2, 0.5 - gap / 2, 0.12) for gap in gaps])
+
+
+def gaps_at(task: int, drift: str) -> Any:
+    if drift == "abrupt":
+        return GAPS[np.searchsorted(CHANGES, task, side="right")]
+    return [np.interp(task, [STATIC, 175, TASKS], column) for column in GAPS.T]
+
+
+def follow(rng: np.random.Generator, drift: str) -> dict[str, Any]:
+    """Regret is the share of the best τ that is lost, by weights from the earlier tasks alone."""
+    trackers = {"tracker": sbm.Tracker(2, false_alarm=ALARMS, rng=rng)}
+    memories = WINDOWS | {"static": STATIC}
+    trackers |= {name: sbm.Tracker(2, false_alarm=0, memory=m) for name, m in memories.items()}
+    rows = []
+    for task in range(TASKS):
+        now = model(gaps := gaps_at(task, drift))
+        if task % EVERY == EVERY // 2:
+            tau = {name: sbm.theory.ks_ratio(now, one.weights) for name, one in trackers.items()}
+            rows.append({"task": task} | dict(1 - pd.Series(tau) / sbm.theory.ks_ratio(now, gaps)))
+        votes = now.sample(rng)[0]
+        for name, tracker in trackers.items():
+            if name != "static" or task < STATIC:
+                tracker.update(votes)
+    alarms = np.append(trackers["tracker"].changes.alarm, TASKS)
+    delays = [alarms[alarms >= change][0] - change + 1 for change in CHANGES]
+    return pd.DataFrame(rows).to_dict("list") | {"delay": np.mean(delays)}
+
+
+def wait(rng: np.random.Generator, rate: float, tasks: int) -> dict[str, int]:
+    """The tasks until an alarm, when nothing changes."""
+    tracker, still = sbm.Tracker(2, false_alarm=rate, rng=rng), model(GAPS[0])
+    alarms = (task for task in range(1, tasks + 1) if tracker.update(still.sample(rng)[0]))
+    return {"first": next(alarms, tasks + 1)}
+
+
+def sweeps(preset: Preset) -> Sweeps:
+    still = preset.pick({"rate": 0.02, "tasks": 25}, {"rate": ALARMS, "tasks": 300})
+    return {
+        "streams": (sbm.Study(follow, {"drift": ["abrupt", "gradual"]}), preset.pick(10, 32)),
+        "no change": (sbm.Study(wait, still), preset.pick(80, 200)),
+    }
+
+
+def regrets(data: Data) -> pd.DataFrame:
+    return unpack(data["streams"]).groupby(["drift", "replicate"])[METHODS].mean()
+
+
+def checks(data: Data, preset: Preset) -> Evidence:
+    regret, still = regrets(data), data["no change"]
+    delay, tasks = data["streams"].query("drift == 'abrupt'").delay, still.tasks[0]
+    found = []
+    for drift, rows in regret.groupby("drift"):
+        lead = (rows.static - rows.tracker, rows[list(WINDOWS)].min(axis=1) - rows.tracker)
+        found += [
+            Check.at_least(f"Regret saved against static weights, {drift}", mean(lead[0]), 0.1),
+            Check.at_least(f"Regret saved against the better window, {drift}", mean(lead[1]), -0.1),
+        ]
+    alarmed, name = proportion(still["first"] <= tasks), f"Chance of a false alarm in {tasks} tasks"
+    return Evidence(
+        [
+            *found,
+            Check.at_most(f"Tasks until an alarm, at {ALARMS} false ones a task", mean(delay), 30),
+            Check.at_most(name, alarmed, still.rate[0] * tasks),
+        ]
+    )
+
+
+def figure(data: Data, fig: Figure) -> None:
+    fig.set_size_inches(12, 3.9)
+    abrupt, gradual, overall, alarms = fig.subplots(1, 4, width_ratios=[3, 3, 2, 2])
+    rows = unpack(data["streams"])
+    for ax, drift, letter in ((abrupt, "abrupt", "a"), (gradual, "gradual", "b")):
+        means = rows[rows.drift == drift].groupby("task")[METHODS].mean()
+        for method in METHODS:
+            ax.plot(means.index, means[method], label=method)
+        ax.set(title=f"({letter}) {drift.title()} drift", xlabel="task", ylim=(0, 1))
+        ax.set_ylabel("regret: share of the best τ lost")
+    gradual.legend()
+    sbm.plot.groups(
+        overall, regrets(data).reset_index().melt("drift", METHODS), "drift", "value", "variable"
+    )
+    overall.set(title="(c) Over the stream", ylabel="mean regret", ylim=0)
+    still = data["no change"]
+    tasks, rate = np.linspace(0, still.tasks[0], 6)[1:], still.rate[0]
+    events = pd.concat(still.assign(T=T, alarm=1.0 * (still["first"] <= T)) for T in tasks)
+    sbm.plot.measured(alarms, events, "T", "alarm", label="measured", color="0.3")
+    sbm.plot.curve(alarms, [0, tasks[-1]], [0, rate * tasks[-1]], f"stated: {rate:g} T")
+    alarms.set(title="(d) With no change", xlabel="tasks, T", ylabel="chance of an alarm")
+    alarms.legend()
+
+
+CLAIM = Claim(
+    "online-drift",
+    says="Static weights fail under drift. Running estimates with change-point detection follow it.",
+    method=(
+        "Four annotators vote on a stream of tasks of 40 items. The best and the useless one trade "
+        "places, and then another starts to answer backwards: at once, or little by little. All "
+        "methods estimate from triangles, without labels, and differ in the tasks that they keep. "
+        "The tracker keeps those since its last alarm's change, and static weights the first "
+        f"{STATIC}. The better window is picked with hindsight."
+    ),
+    sweeps=sweeps,
+    checks=checks,
+    figure=figure,
+)

@@ -1,0 +1,162 @@
+"""Where does the planted prediction break, once items and annotators are less tidy? (§9)"""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+import sbmsim as sbm
+from sbmsim import departures
+from sbmsim.sweep import Check, Claim, Data, Evidence, Preset, Sweeps, jackknife
+
+P, Q, FITTED = 0.9, 0.1, (1.3, 1.5, 1.75, 2.0)  # the last are values of τΦ
+# Each departure's r, and the least and most by which it is to move the overlap from the prediction.
+KINDS = {
+    "none": (2, -0.05, 0.05),
+    "uneven degrees": (2, -1, -0.05),
+    "overlapping classes": (2, -0.1, 0.1),
+    "latent space": (2, -0.1, 1),
+    "merged classes": (4, -1, -0.2),
+    "split classes": (2, -1, -0.2),
+    "real values": (2, 0.02, 1),
+}
+
+
+def degrees(n: int, moment: float) -> Any:
+    """A fifth of the items are hubs. The mean is 1, and the mean square is `moment`."""
+    return 1 + np.sqrt(moment - 1) * np.where(np.arange(n) < n // 5, 2, -0.5)
+
+
+def model(n: int, tau: float) -> sbm.Model:
+    return sbm.Model(n, 2, [sbm.Annotator(P, Q, tau / (P - Q) ** 2 / n)])
+
+
+def uneven(rng: np.random.Generator, n: int, moment: float, scaled: float) -> dict[str, float]:
+    planted = model(n, scaled / moment)
+    votes, truth = departures.degree_corrected(planted, degrees(n, moment), rng)
+    labels = sbm.belief_propagation(votes, planted, rng, max_sweeps=200)
+    return {"tau": scaled / moment, "overlap": sbm.overlap(labels, truth)}
+
+
+def depart(rng: np.random.Generator, n: int, kind: str) -> dict[str, float]:
+    """The prediction is for the planted model with the same p, q and rate, counted by an oracle."""
+    r, degree = KINDS[kind][0], {"merged classes": 30, "split classes": 20, "latent space": 10}
+    planted = sbm.Model(n, r, [sbm.Annotator(0.8, 0.2, degree.get(kind, 7) / n)])
+    if kind == "real values":
+        values, truth = departures.similarities(planted, rng)
+        labels, (p, q) = sbm.spectral(values["a0"], r, rng), (0.8, 0.2)
+    else:
+        votes, truth = {
+            "none": lambda: planted.sample(rng),
+            "uneven degrees": lambda: departures.degree_corrected(planted, degrees(n, 3), rng),
+            "overlapping classes": lambda: departures.overlapping(planted, 0.4, rng),
+            "latent space": lambda: departures.latent_space(planted, 0.35, rng),
+            "merged classes": lambda: departures.regrouped(planted, rng, merge=[0, 0, 1, 1]),
+            "split classes": lambda: departures.regrouped(planted, rng, split=2),
+        }[kind]()
+        table = votes.to_frame()
+        q, p = table.vote.groupby(truth[table.i] == truth[table.j]).mean()
+        planted = sbm.Model(n, r, [sbm.Annotator(p, q, planted.annotators[0].rate)])
+        labels = sbm.belief_propagation(votes, planted, rng, max_sweeps=100)
+    return {
+        "overlap": sbm.overlap(labels, truth),
+        "p": p,
+        "q": q,
+        "rate": planted.annotators[0].rate,
+    }
+
+
+def sweeps(preset: Preset) -> Sweeps:
+    line = {
+        "moment": preset.pick([1.5, 3], [1, 1.5, 2, 3]),
+        "scaled": [0.7, *preset.pick((), (0.95, 1.05, 1.15)), *FITTED],
+    }
+    return {
+        "degrees": (
+            sbm.Study(uneven, {"n": preset.pick(20_000, 200_000)} | line),
+            preset.pick(16, 24),
+        ),
+        "departures": (
+            sbm.Study(depart, {"n": preset.pick(4000, 20_000), "kind": list(KINDS)}),
+            24,
+        ),
+    }
+
+
+@cache
+def limit(moment: float, scaled: float) -> float:
+    planted = model(10**8, scaled / moment)
+    return sbm.theory.predicted_overlap(planted, degrees=degrees(100, moment), population=10_000)
+
+
+def threshold(rows: pd.DataFrame) -> float:
+    """Where the predicted curve's foot must be put, along τ, for it to pass through the points."""
+    marks, means = (
+        [1.15, *FITTED, 2.4],
+        rows[rows.scaled >= FITTED[0]].groupby("tau").overlap.mean(),
+    )
+    squares = [limit(rows.moment.iloc[0], x) ** 2 for x in marks]
+    return float(np.mean(means.index / np.interp(means**2, squares, marks)))
+
+
+def against_planted(data: Data) -> pd.DataFrame:
+    rows = data["departures"].copy()
+    for kind, own in rows.groupby("kind"):
+        planted = sbm.Model(
+            own.n.iloc[0], KINDS[kind][0], sbm.Annotator(*own[["p", "q", "rate"]].mean())
+        )
+        rows.loc[own.index, "predicted"] = sbm.theory.predicted_overlap(planted, population=4000)
+    return rows.assign(excess=rows.overlap - rows.predicted)
+
+
+def checks(data: Data, preset: Preset) -> Evidence:
+    rows = data["degrees"]
+    found = [
+        Check.near(f"Threshold in τ at Φ = {x:g}", jackknife(own, threshold), 1 / x, 0.05 / x)
+        for x, own in rows.groupby("moment")
+    ]
+    below = rows[rows.scaled < 0.9]
+    found.append(
+        Check.curve("Overlap below it", below, "overlap", ["moment"], 0, below=1, above=0.05)
+    )
+    for kind, own in against_planted(data).groupby("kind", sort=False):
+        name, (_, least, most) = f"Overlap less the planted prediction: {kind}", KINDS[kind]
+        found.append(Check.curve(name, own, "excess", ["kind"], 0, below=-least, above=most))
+    return Evidence(found)
+
+
+def figure(data: Data, fig: Figure) -> None:
+    fig.set_size_inches(11, 4.2)
+    left, right = fig.subplots(1, 2)
+    sbm.plot.measured(left, data["degrees"], "tau", "overlap", "moment", label="Φ = {:g}")
+    marks = np.array([0.7, 0.999, 1.05, 1.15, *FITTED])
+    for k, moment in enumerate(data["degrees"].moment.unique()):
+        label = "_" * bool(k) + "density evolution, from τ = 1/Φ"
+        sbm.plot.curve(left, marks / moment, [limit(moment, x) for x in marks], label)
+    left.set(title="(a) Degrees with second moment Φ", xlabel="τ")
+    rows = against_planted(data)
+    sbm.plot.groups(right, rows, "kind", "overlap")
+    look = {"linestyle": "none", "marker": "_", "markersize": 22}
+    predicted = rows.groupby("kind", sort=False).predicted.first()
+    sbm.plot.curve(right, range(len(KINDS)), predicted, "planted, with the same p and q", **look)
+    right.set(title="(b) Other departures", xlabel="departure", ylim=(0, 1.03))
+    left.legend()
+    right.legend(loc="lower left")
+
+
+CLAIM = Claim(
+    "heterogeneous-degrees",
+    says="The planted threshold need not hold with uneven degrees, overlaps or structured errors.",
+    method=(
+        "Belief propagation on two classes, where a fifth of the items are hubs. If the degrees' "
+        "second moment is Φ times their squared mean, detection should start at τ = 1/Φ. The "
+        "threshold is measured by stretching the predicted curve along τ until it fits. The other "
+        "departures are each set against the planted model that has their p and q. Real values go "
+        "to the spectral method, and their prediction is that of their signs."
+    ),
+    sweeps=sweeps,
+    checks=checks,
+    figure=figure,
+)
