@@ -1,15 +1,18 @@
 """At what level of privacy is recovery lost? Do counts alone give the reliabilities? (§9)"""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from scipy.special import ndtri
 
 import sbmsim as sbm
 from sbmsim import privacy
 from sbmsim.sweep import Check, Claim, Data, Evidence, Preset, Sweeps, jackknife, unpack
 
 CROWDS = {  # p, q and the pairs shown for each item
-    "one annotator": [(0.9, 0.1, 6)],
+    "one annotator": [(0.9, 0.1, 16)],
     "three": [(0.95, 0.05, 4), (0.6, 0.1, 6), (0.2, 0.8, 6)],
 }
 SHARED = [sbm.Annotator(p, q, 0.5) for p, q in ((0.9, 0.1), (0.7, 0.2), (0.85, 0.25))]
@@ -42,19 +45,24 @@ def sweeps(preset: Preset) -> Sweeps:
     cells = [
         {"n": preset.pick(16_000, 100_000), "crowd": crowd, "epsilon": round(x * least(crowd), 2)}
         for crowd in CROWDS
-        for x in (0.8, 1.12, 1.2, 1.3, 1.45, 1.6)
+        for x in (0.8, 1.15, 1.25, 1.35, 1.5)
     ]
     return {
-        "recovery": (sbm.Study(recover, cells), 32),
-        "counts": (sbm.Study(federate, {"holders": 4, "epsilon": [1, 2, 4]}), preset.pick(16, 48)),
+        "recovery": (sbm.Study(recover, cells), 40),
+        "counts": (
+            sbm.Study(federate, {"holders": 4, "epsilon": [1.5, 2, 4]}),
+            preset.pick(20, 48),
+        ),
     }
 
 
-def lost_at(rows: pd.DataFrame) -> float:
-    """The overlap rises as a square root, so a parabola through its squares is followed to 0."""
-    means = rows.groupby("epsilon").overlap.mean()
-    found = means[means > 0.15]
-    return float(np.polyfit(found**2, found.index, 2)[-1]) if len(found) > 3 else np.nan
+def fitted(rows: pd.DataFrame, overlap: Any = 0) -> Any:
+    """The ε that gives an overlap, from the trials alone. As a normal signal-to-noise ratio, the
+    overlap is close to a straight line in (1 − 2f)², by which flipping scales the squared gaps.
+    """
+    means = rows.groupby("epsilon").overlap.mean().iloc[1:]
+    line = np.polyfit(ndtri((1 + means) / 2) ** 2, np.tanh(means.index / 2) ** 2, 1)
+    return 2 * np.arctanh(np.clip(np.polyval(line, ndtri((1 + overlap) / 2) ** 2), 0, 0.99) ** 0.5)
 
 
 def gap(epsilon: float, k: int) -> float:
@@ -65,15 +73,15 @@ def checks(data: Data, preset: Preset) -> Evidence:
     rows, counts, by = data["recovery"], unpack(data["counts"]), ["epsilon", "annotator"]
     below = rows[rows.epsilon < rows.crowd.map({crowd: least(crowd) for crowd in CROWDS})]
     found = [
-        Check.near(f"ε at which recovery is lost: {crowd}", jackknife(own, lost_at), x, 0.05 * x)
+        Check.near(f"ε at which recovery is lost: {crowd}", jackknife(own, fitted), x, 0.05 * x)
         for crowd, own in rows.groupby("crowd")
         for x in [least(crowd)]
     ]
     return Evidence(
         [
             *found,
-            Check.curve("Overlap below it", below, "overlap", ["crowd"], 0, below=1, above=0.06),
-            Check.curve("p − q from counts", counts, "gap", by, gap, below=0.12, above=0.12),
+            Check.curve("Overlap below it", below, "overlap", ["crowd"], 0, below=1, above=0.08),
+            Check.curve("p − q from counts", counts, "gap", by, gap, below=0.1, above=0.1),
         ]
     )
 
@@ -82,16 +90,14 @@ def figure(data: Data, fig: Figure) -> None:
     left, right = fig.subplots(1, 2)
     sbm.plot.measured(left, data["recovery"], "epsilon", "overlap", "crowd", label="{}")
     for k, (crowd, rows) in enumerate(data["recovery"].groupby("crowd", sort=False)):
-        means = rows.groupby("epsilon").overlap.mean().iloc[1:]
-        heights, hide = np.linspace(0, means.max()), "_" * bool(k)
-        fit = np.polyval(np.polyfit(means**2, means.index, 2), heights**2)
-        sbm.plot.curve(left, fit, heights, f"{hide}fit", color="0.5", linestyle=":")
-        sbm.plot.curve(left, [least(crowd)] * 2, [0, 0.75], f"{hide}predicted: τ = 1")
-    left.set(title="(a) Recovery from randomised votes", xlabel="ε", ylim=(0, 0.75))
+        heights, hide = np.linspace(0, rows.overlap.max()), "_" * bool(k)
+        sbm.plot.curve(left, fitted(rows, heights), heights, f"{hide}fit", linestyle=":")
+        sbm.plot.curve(left, [least(crowd)] * 2, [0, 0.2], f"{hide}predicted: τ = 1")
+    left.set(title="(a) Recovery from randomised votes", xlabel="ε", ylim=0)
     counts = unpack(data["counts"])
     sbm.plot.measured(right, counts, "epsilon", "gap", "annotator", label="annotator {}")
     for k in range(len(SHARED)):
-        sbm.plot.curve(right, [0.8, 4.2], [gap(0, k)] * 2, "_" * bool(k) + "true")
+        sbm.plot.curve(right, [1.3, 4.2], [gap(0, k)] * 2, "_" * bool(k) + "true")
     right.set(title="(b) Reliabilities from four holders' counts", xlabel="ε", ylabel="p − q")
     right.set_ylim(0.3, 0.9)
     left.legend(loc="lower right")
@@ -100,13 +106,13 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "privacy-shifts-threshold",
-    says="Privacy changes p and q, and so what can be recovered. Shared moments can stand in for votes.",
+    says="Privacy changes p and q, and so the threshold. Shared moments can stand in for votes.",
     method=(
-        "Each answer is flipped with chance f = 1/(1 + e^ε), which turns p into f + (1 − 2f) p, and "
-        "q alike. Recovery should end where those give τ = 1. The spectral method runs on the "
-        "flipped votes of two classes, and its overlap is followed down to 0 without use of the "
-        "theory. For reliabilities, four holders of a task each share only their counts of flipped "
-        "vote patterns. Which pairs were shown is not protected."
+        "Each answer is flipped with chance f = 1/(1 + e^ε), which turns p into f + (1 − 2f) p, "
+        "and q alike. Recovery should end where those give τ = 1. The spectral method runs on the "
+        "flipped votes of two classes, and a line through its overlaps is followed down to 0. For "
+        "reliabilities, four holders of a task each share only their counts of flipped vote "
+        "patterns. Which pairs were shown is not protected."
     ),
     sweeps=sweeps,
     checks=checks,

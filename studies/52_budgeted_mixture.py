@@ -49,7 +49,7 @@ def search(rng: np.random.Generator, kind: str, steps: int) -> dict[str, float]:
         if 0 <= shares[last] <= 1:
             best = max(best, sbm.theory.ks_ratio(at_rates(model, shares * scale * most)))
     found = acquire.best_rates(model, costs, budget)
-    return {"ratio": found.ks_ratio / best, "spent": found.cost / budget}
+    return {"found": found.ks_ratio, "best": best, "spent": found.cost / budget}
 
 
 def compare(rng: np.random.Generator, n: int, spend: float, device: str) -> dict[str, float]:
@@ -69,20 +69,22 @@ def sweeps(preset: Preset) -> Sweeps:
     brute = {"kind": list(KINDS), "steps": preset.pick(10, 30)}
     return {
         "brute force": (sbm.Study(search, brute), preset.pick(10, 40)),
-        "spending": (sbm.Study(compare, size | {"spend": [1, 2, 3, 4, 6, 9]}), 16),
+        "spending": (sbm.Study(compare, size | {"spend": [2, 3, 4, 6]}), 16),
         "promises": (sbm.Study(promise, size | wanted), 1),
     }
 
 
 def checks(data: Data, preset: Preset) -> Evidence:
     brute, kept = data["brute force"], unpack(data["promises"])
-    rows = data["spending"].query("spend >= 2")
+    rows = data["spending"]
     rows = rows.assign(gain=rows[WAYS[0]] - rows[WAYS[1]])
     return Evidence(
         [
-            Check.at_least("τ over brute force's, at its least", brute.ratio.min(), 0.995),
+            Check.at_least(
+                "τ over brute force's, at its least", min(brute.found / brute.best), 0.995
+            ),
             Check.at_most("Cost over the budget, at its most", brute.spent.max(), 1 + 1e-9),
-            Check.curve("Gain in overlap", rows, "gain", ["spend"], 0.02, below=0, above=1),
+            Check.curve("Gain in overlap", rows, "gain", ["spend"], 0.05, below=0, above=1),
             Check.curve(
                 "Accuracy less the promised", kept, "miss", ["wanted"], 0, below=0.02, above=0.02
             ),
@@ -92,29 +94,30 @@ def checks(data: Data, preset: Preset) -> Evidence:
 
 def figure(data: Data, fig: Figure) -> None:
     fig.set_size_inches(11, 3.8)
-    brute, spending, promises = fig.subplots(1, 3, width_ratios=[2, 3, 3])
-    kinds, names = data["brute force"].kind.factorize()
-    places = kinds + 0.5 * (
-        data["brute force"].replicate / data["brute force"].replicate.max() - 0.5
-    )
-    brute.plot(places, data["brute force"].ratio, "o", markersize=3, label="one offer")
-    sbm.plot.curve(brute, [-0.5, 2.5], [1, 1], "_equal")
-    brute.set_xticks(range(len(names)), names)
-    brute.set(title="(a) Against a grid search", xlabel="offers", ylabel="τ over the grid's best")
-    spends = np.linspace(0.5, 9, 18)
+    brute, spending, promises = fig.subplots(1, 3)
+    for (kind, rows), marker in zip(data["brute force"].groupby("kind"), "osD", strict=True):
+        brute.loglog(rows.best, rows.found, marker, markersize=4, label=kind)
+    ends = data["brute force"].best.agg(["min", "max"])
+    sbm.plot.curve(brute, ends, ends, "equal", zorder=1)
+    brute.set(title="(a) Random offers", xlabel="τ by brute force", ylabel="τ by the search")
+    brute.legend()
+    spends = np.linspace(1, 6.4, 19)
     for way, style in zip(WAYS, ("-", "--"), strict=True):
         sbm.plot.measured(spending, data["spending"], "spend", way)
         line = [
             sbm.theory.predicted_overlap(bought(10**6, x, way), population=2000) for x in spends
         ]
         sbm.plot.curve(spending, spends, line, f"predicted, {way}", linestyle=style)
-    spending.set(title="(b) What a budget buys", xlabel="budget an item", ylabel="overlap")
+    spending.set(
+        title="(b) What a budget buys", xlabel="budget an item", ylabel="overlap", ylim=(-0.03, 1.3)
+    )
+    spending.set_yticks(np.linspace(0, 1, 6))
     kept = unpack(data["promises"])
     sbm.plot.measured(promises, kept, "price", "accuracy", label="simulated")
     look = {"linestyle": "none", "marker": "_", "markersize": 14}
     sbm.plot.curve(promises, data["promises"].price, data["promises"].wanted, "promised", **look)
     promises.set(title="(c) The least budget", xlabel="budget an item")
-    spending.legend(loc="lower right")
+    spending.legend(loc="upper left")
     promises.legend(loc="lower right")
 
 

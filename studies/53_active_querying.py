@@ -11,11 +11,8 @@ from sbmsim.sweep import Check, Claim, Data, Evidence, Preset, Sweeps, jackknife
 
 N, P, Q, ERROR = 2000, 0.8, 0.2, 0.01
 START, BATCH, END = 2, 100, 4.25  # votes an item, questions, votes an item
-ESTIMATORS = [
-    "agreement with\nthe partition",
-    "likelihood\n(fuse)",
-    "counted with the\ntruth (an oracle)",
-]
+FITTED, LIKELIHOOD = "agreement with\nthe partition", "likelihood\n(fuse)"
+HELD_OUT, AUDIT = "the next chosen pairs", "random pairs"
 
 
 def model(votes: float) -> sbm.Model:
@@ -23,30 +20,36 @@ def model(votes: float) -> sbm.Model:
     return sbm.Model(N, 2, [sbm.Annotator(P, Q, 2 * votes / (N - 1))])
 
 
-def gaps(votes: sbm.Votes, truth: Any, rng: np.random.Generator) -> dict[str, float]:
+def gaps(votes: sbm.Votes, rng: np.random.Generator) -> dict[str, float]:
+    """Two estimates of p − q."""
     table, fused = votes.to_frame(), sbm.fuse(votes, 2, rng)
-
-    def counted(labels: Any) -> float:
-        same = labels[table.i] == labels[table.j]
-        return table.vote[same].mean() - table.vote[~same].mean()
-
-    fitted = (fused.annotators.p - fused.annotators.q).iloc[0]
-    return dict(zip(ESTIMATORS, (counted(fused.labels), fitted, counted(truth)), strict=True))
+    q, p = table.vote.groupby(fused.labels[table.i] == fused.labels[table.j]).mean()
+    return {FITTED: p - q, LIKELIHOOD: (fused.annotators.p - fused.annotators.q).iloc[0]}
 
 
 def chosen(rng: np.random.Generator) -> dict[str, Any]:
     """The truth is used to answer the questions and to score, and never to choose."""
     known = model(START)
     votes, truth = known.sample(rng)
-    table, marks, errors = votes.to_frame(), np.arange(START + 0.25, END + 0.1, 0.25), []
-    for mark in marks:
+
+    def answered(asked: pd.DataFrame) -> pd.DataFrame:
+        chance = np.where(truth[asked.i] == truth[asked.j], P, Q)
+        return asked.assign(vote=rng.binomial(1, chance))
+
+    table, rows = votes.to_frame(), []
+    for mark in np.arange(START + 0.25, END + 0.1, 0.25):
         while (left := round(mark * N) - len(table)) > 0:
             asked = sbm.acquire.next_pairs(votes, known, min(left, BATCH), rng)
-            answers = rng.random(len(asked)) < np.where(truth[asked.i] == truth[asked.j], P, Q)
-            table = pd.concat([table, asked.assign(vote=answers.astype(int))])
+            table = pd.concat([table, answered(asked)])
             votes = sbm.Votes.from_frame(table, votes.items, "abstain")
-        errors.append(sbm.misclustering(sbm.belief_propagation(votes, known, rng), truth))
-    return {"votes": list(marks), "error": errors, **gaps(votes, truth, rng)}
+        labels = sbm.belief_propagation(votes, known, rng)
+        rows.append({"votes": mark, "error": sbm.misclustering(labels, truth)})
+        for name, asked in {
+            HELD_OUT: sbm.acquire.next_pairs(votes, known, BATCH, rng),
+            AUDIT: pd.DataFrame(rng.permutation(N).reshape(-1, 2), columns=["i", "j"]),
+        }.items():
+            rows[-1][name] = np.mean(answered(asked).vote == (labels[asked.i] == labels[asked.j]))
+    return pd.DataFrame(rows).to_dict("list") | gaps(votes, rng)
 
 
 def random(rng: np.random.Generator, votes: float, device: str) -> dict[str, float]:
@@ -54,7 +57,7 @@ def random(rng: np.random.Generator, votes: float, device: str) -> dict[str, flo
 
 
 def unchosen(rng: np.random.Generator) -> dict[str, float]:
-    return gaps(*model(END).sample(rng), rng)
+    return gaps(model(END).sample(rng)[0], rng)
 
 
 def sweeps(preset: Preset) -> Sweeps:
@@ -83,45 +86,50 @@ def share(rows: pd.DataFrame) -> float:
 
 
 def checks(data: Data, preset: Preset) -> Evidence:
-    rows, (agreement, likelihood, _) = curves(data), ESTIMATORS
-    last, runs = rows[(rows.pairs == "chosen") & (rows.votes == END)], data["chosen"]
+    rows, steps = curves(data), unpack(data["chosen"])
+    last, bias = steps[steps.votes == END], steps[AUDIT] - steps[HELD_OUT]
+    bias = mean(bias.groupby(steps.replicate).mean())
     return Evidence(
         [
             Check.at_most("Votes for 1% error, over random pairs'", jackknife(rows, share), 0.6),
             Check.at_most(f"Error at {END} chosen votes an item", mean(last.error), ERROR),
-            Check.near("p − q by likelihood", mean(runs[likelihood]), P - Q, 0.025),
-            Check.near("p − q by agreement", mean(runs[agreement]), P - Q, 0.025),
+            Check.at_least("Held-out agreement on random pairs, less that on chosen", bias, 0.05),
+            Check.near("p − q by likelihood", mean(last[LIKELIHOOD]), P - Q, 0.025),
         ]
     )
 
 
 def figure(data: Data, fig: Figure) -> None:
-    left, right = fig.subplots(1, 2)
-    sbm.plot.measured(left, curves(data), "votes", "error", "pairs", label="{} pairs")
+    fig.set_size_inches(11, 3.9)
+    error, held_out, estimates = fig.subplots(1, 3, width_ratios=[4, 3, 3])
+    sbm.plot.measured(error, curves(data), "votes", "error", "pairs", label="{} pairs")
     votes = np.linspace(2.25, 8, 12)
     limit = [(1 - sbm.theory.predicted_overlap(model(x), population=8000)) / 2 for x in votes]
-    sbm.plot.curve(left, votes, limit, "density evolution, random pairs")
-    left.axhline(ERROR, color="0.7", linewidth=0.8)
-    left.set(title="(a) Error", xlabel="votes an item", ylabel="share misplaced", yscale="log")
-    both = (
-        data["chosen"].assign(pairs="chosen pairs"),
-        data["random, for estimates"].assign(pairs="random pairs"),
-    )
-    sbm.plot.groups(right, pd.concat(both).melt("pairs", ESTIMATORS), "variable", "value", "pairs")
-    sbm.plot.curve(right, [-0.5, 2.5], [P - Q] * 2, "true")
-    right.set(title=f"(b) Estimates at {END} votes an item", xlabel="estimator", ylabel="p − q")
-    left.legend()
-    right.legend()
+    sbm.plot.curve(error, votes, limit, "density evolution, random pairs")
+    error.axhline(ERROR, color="0.7", linewidth=0.8)
+    error.set(title="(a) Error", xlabel="votes an item", ylabel="share misplaced", yscale="log")
+    for name in (HELD_OUT, AUDIT):
+        sbm.plot.measured(held_out, unpack(data["chosen"]), "votes", name)
+    held_out.set(title="(b) One partition, judged on new votes", xlabel="chosen votes an item")
+    held_out.set_ylabel("share that agree with it")
+    both = {"chosen pairs": data["chosen"], "random pairs": data["random, for estimates"]}
+    rows = pd.concat(both, names=["pairs"]).reset_index().melt("pairs", [FITTED, LIKELIHOOD])
+    sbm.plot.groups(estimates, rows, "variable", "value", "pairs")
+    sbm.plot.curve(estimates, [-0.5, 1.5], [P - Q] * 2, "true")
+    estimates.set(title=f"(c) Estimates at {END} votes an item", xlabel="estimator", ylabel="p − q")
+    for ax in fig.axes:
+        ax.legend()
 
 
 CLAIM = Claim(
     "active-querying",
-    says="Choosing which pairs to ask about improves recovery at a fixed budget.",
+    says="Choosing which pairs to ask about improves recovery, but can bias the outer objective.",
     method=(
         f"Two classes, n = {N:,} and one ({P}, {Q}) annotator. After {START} random votes an item, "
         f"the items that belief propagation is least sure of are paired with each other, {BATCH} "
-        "questions at a time. The choice knows p and q. The estimates of them do not, and come "
-        "from the same votes."
+        "questions at a time. The choice knows p and q. They are then estimated from the same "
+        "votes. The paper's outer objective scores a partition on held-out votes, so that score is "
+        "taken both on the pairs that would be chosen next and on random ones."
     ),
     sweeps=sweeps,
     checks=checks,

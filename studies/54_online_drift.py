@@ -10,8 +10,8 @@ import sbmsim as sbm
 from sbmsim.sweep import Check, Claim, Data, Evidence, Preset, Sweeps, mean, proportion, unpack
 
 GAPS = np.array([(0.6, 0.4, 0.2, 0), (0, 0.4, 0.2, 0.6), (0, -0.4, 0.2, 0.6)])  # p − q
-TASKS, CHANGES, EVERY = 300, [100, 200], 5
-STATIC, ALARMS = 50, 1e-3  # the tasks that static weights are fitted to; false alarms a task
+TASKS, CHANGES, EVERY = 240, [80, 160], 4
+STATIC, ALARMS = 40, 1e-3  # the tasks that static weights are fitted to; false alarms a task
 WINDOWS = {"window of 10": 10, "window of 40": 40}
 METHODS = ["tracker", *WINDOWS, "static"]
 
@@ -24,24 +24,25 @@ def model(gaps: Any) -> sbm.Model:
 def gaps_at(task: int, drift: str) -> Any:
     if drift == "abrupt":
         return GAPS[np.searchsorted(CHANGES, task, side="right")]
-    return [np.interp(task, [STATIC, 175, TASKS], column) for column in GAPS.T]
+    return [np.interp(task, [STATIC, 140, TASKS], column) for column in GAPS.T]
 
 
 def follow(rng: np.random.Generator, drift: str) -> dict[str, Any]:
     """Regret is the share of the best τ that is lost, by weights from the earlier tasks alone."""
     trackers = {"tracker": sbm.Tracker(2, false_alarm=ALARMS, rng=rng)}
-    memories = WINDOWS | {"static": STATIC}
-    trackers |= {name: sbm.Tracker(2, false_alarm=0, memory=m) for name, m in memories.items()}
-    rows = []
+    trackers |= {name: sbm.Tracker(2, false_alarm=0, memory=m) for name, m in WINDOWS.items()}
+    rows, weights = [], {}
     for task in range(TASKS):
         now = model(gaps := gaps_at(task, drift))
-        if task % EVERY == EVERY // 2:
-            tau = {name: sbm.theory.ks_ratio(now, one.weights) for name, one in trackers.items()}
-            rows.append({"task": task} | dict(1 - pd.Series(tau) / sbm.theory.ks_ratio(now, gaps)))
+        if task and task % EVERY == 0:
+            weights |= {name: tracker.weights for name, tracker in trackers.items()}
+            if task <= STATIC:
+                weights["static"] = weights["window of 40"]
+            tau = pd.Series({name: sbm.theory.ks_ratio(now, w) for name, w in weights.items()})
+            rows.append({"task": task} | dict(1 - tau / sbm.theory.ks_ratio(now, gaps)))
         votes = now.sample(rng)[0]
-        for name, tracker in trackers.items():
-            if name != "static" or task < STATIC:
-                tracker.update(votes)
+        for tracker in trackers.values():
+            tracker.update(votes)
     alarms = np.append(trackers["tracker"].changes.alarm, TASKS)
     delays = [alarms[alarms >= change][0] - change + 1 for change in CHANGES]
     return pd.DataFrame(rows).to_dict("list") | {"delay": np.mean(delays)}
@@ -57,46 +58,52 @@ def wait(rng: np.random.Generator, rate: float, tasks: int) -> dict[str, int]:
 def sweeps(preset: Preset) -> Sweeps:
     still = preset.pick({"rate": 0.02, "tasks": 25}, {"rate": ALARMS, "tasks": 300})
     return {
-        "streams": (sbm.Study(follow, {"drift": ["abrupt", "gradual"]}), preset.pick(10, 32)),
+        "abrupt": (sbm.Study(follow, {"drift": "abrupt"}), preset.pick(12, 48)),
+        "gradual": (sbm.Study(follow, {"drift": "gradual"}), preset.pick(24, 48)),
         "no change": (sbm.Study(wait, still), preset.pick(80, 200)),
     }
 
 
+def streams(data: Data) -> pd.DataFrame:
+    return unpack(pd.concat([data["abrupt"], data["gradual"]]))
+
+
 def regrets(data: Data) -> pd.DataFrame:
-    return unpack(data["streams"]).groupby(["drift", "replicate"])[METHODS].mean()
+    return streams(data).groupby(["drift", "replicate"])[METHODS].mean()
 
 
 def checks(data: Data, preset: Preset) -> Evidence:
-    regret, still = regrets(data), data["no change"]
-    delay, tasks = data["streams"].query("drift == 'abrupt'").delay, still.tasks[0]
-    found = []
-    for drift, rows in regret.groupby("drift"):
-        lead = (rows.static - rows.tracker, rows[list(WINDOWS)].min(axis=1) - rows.tracker)
-        found += [
-            Check.at_least(f"Regret saved against static weights, {drift}", mean(lead[0]), 0.1),
-            Check.at_least(f"Regret saved against the better window, {drift}", mean(lead[1]), -0.1),
-        ]
+    regret, still, rows = regrets(data), data["no change"], unpack(data["abrupt"])
+    saved = regret.sub(regret.tracker, axis=0).reset_index()
+    windows = saved.melt("drift", list(WINDOWS), "rival", "saved")
+    settled = rows[rows.task % CHANGES[0] >= 50].groupby("replicate").tracker.mean()
+    delay, tasks = data["abrupt"].delay, still.tasks[0]
     alarmed, name = proportion(still["first"] <= tasks), f"Chance of a false alarm in {tasks} tasks"
+    above = {"below": 0, "above": 1}
+    follows = [
+        Check.curve(
+            "Regret saved against static weights", saved, "static", ["drift"], 0.2, **above
+        ),
+        Check.at_most(f"Tasks until an alarm, at {ALARMS} false ones a task", mean(delay), 30),
+        Check.at_most(name, alarmed, still.rate[0] * tasks),
+    ]
     return Evidence(
-        [
-            *found,
-            Check.at_most(f"Tasks until an alarm, at {ALARMS} false ones a task", mean(delay), 30),
-            Check.at_most(name, alarmed, still.rate[0] * tasks),
-        ]
+        [*follows, Check.curve("Regret saved", windows, "saved", ["drift", "rival"], 0, **above)],
+        [*follows, Check.at_most("Regret from 50 tasks after a change", mean(settled), 0.05)],
     )
 
 
 def figure(data: Data, fig: Figure) -> None:
     fig.set_size_inches(12, 3.9)
     abrupt, gradual, overall, alarms = fig.subplots(1, 4, width_ratios=[3, 3, 2, 2])
-    rows = unpack(data["streams"])
+    rows = streams(data)
     for ax, drift, letter in ((abrupt, "abrupt", "a"), (gradual, "gradual", "b")):
         means = rows[rows.drift == drift].groupby("task")[METHODS].mean()
         for method in METHODS:
             ax.plot(means.index, means[method], label=method)
         ax.set(title=f"({letter}) {drift.title()} drift", xlabel="task", ylim=(0, 1))
         ax.set_ylabel("regret: share of the best τ lost")
-    gradual.legend()
+    fig.legend(handles=gradual.get_lines(), loc="outside lower center", ncols=4)
     sbm.plot.groups(
         overall, regrets(data).reset_index().melt("drift", METHODS), "drift", "value", "variable"
     )
@@ -112,13 +119,18 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "online-drift",
-    says="Static weights fail under drift. Running estimates with change-point detection follow it.",
+    says="Under drift the weights must be estimated continually, and best with change detection.",
+    correction=(
+        "Static weights do fail, and abrupt changes are found at the stated false-alarm rate. "
+        "Detection lets estimates be precise between changes, but it is not always best: under "
+        "gradual drift a sliding window of the right length has less regret."
+    ),
     method=(
         "Four annotators vote on a stream of tasks of 40 items. The best and the useless one trade "
         "places, and then another starts to answer backwards: at once, or little by little. All "
         "methods estimate from triangles, without labels, and differ in the tasks that they keep. "
         "The tracker keeps those since its last alarm's change, and static weights the first "
-        f"{STATIC}. The better window is picked with hindsight."
+        f"{STATIC}."
     ),
     sweeps=sweeps,
     checks=checks,

@@ -42,7 +42,7 @@ def limit(level: str, strength: float, estimator: str) -> float:
 
 def sweeps(preset: Preset) -> Sweeps:
     strengths = preset.pick([0, 0.3, 0.55], [0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.55])
-    grid = {"n": preset.pick(140, 250), "level": list(LEVELS), "strength": strengths}
+    grid = {"n": preset.pick(170, 250), "level": list(LEVELS), "strength": strengths}
     return {"runs": (sbm.Study(trial, grid), preset.pick(16, 24))}
 
 
@@ -58,14 +58,16 @@ def checks(data: Data, preset: Preset) -> Evidence:
 
 def figure(data: Data, fig: Figure) -> None:
     rows, strengths = unpack(data["runs"]), np.linspace(0, 0.56)
-    rows["strength"] += 0.008 * (rows.estimator.factorize()[0] - 1.5)  # side by side
+    rings = {"markerfacecolor": "none", "markersize": 7}
     lines = {
         "moments": ("√(Δ² + γ²)", "-"),
         "cycles": ("∛(Δ³ + γ³)", "--"),
         "anchor": ("Δ, the truth", ":"),
     }
     for ax, (level, title) in zip(fig.subplots(1, 2, sharey=True), LEVELS.items(), strict=True):
-        sbm.plot.measured(ax, rows[rows.level == level], "strength", "gap", "estimator", label="{}")
+        sbm.plot.measured(
+            ax, rows[rows.level == level], "strength", "gap", "estimator", label="{}", **rings
+        )
         for estimator, (label, style) in lines.items():
             if (level, estimator) != ("pair", "cycles"):
                 line = [limit(level, x, estimator) for x in strengths]
@@ -81,7 +83,8 @@ CLAIM = Claim(
         "Three (0.7, 0.3) annotators each see half the pairs of two classes. A hidden coin moves "
         "their chance of a 1-vote by γ: one for each pair, or whether the two items have one "
         "style. Cycles survive the first and not the second. The anchor is a fourth annotator who "
-        "ignores the coin, and the estimator is told which it is. A false anchor is one of the three."
+        "ignores the coin, and the estimator is told which it is. A false anchor is one of the "
+        "three."
     ),
     sweeps=sweeps,
     checks=checks,

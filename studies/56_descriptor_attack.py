@@ -1,8 +1,6 @@
 """Can false metadata mislead the gate, and which defences work, at what price? (§9)"""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +10,7 @@ from matplotlib.figure import Figure
 import sbmsim as sbm
 from sbmsim.sweep import Check, Claim, Data, Evidence, Interval, Preset, Sweeps, mean, unpack
 
-N, MISSING = 40, {"GGUUU": 0.1, "UUUGG": 0.9}  # each domain's share of missing metadata
+N, MISSING = 40, {"GGGUU": 0.1, "GUUGG": 0.9}  # each domain's share of missing metadata
 PLAIN, FEATURES, ADVERSARIAL = "paper's descriptor", "features alone", "adversarial training"
 SEEDS, DIVERSE = "ensemble of seeds", "ensemble of descriptors"
 CLEAN, SHIFTED, FORGED, MIXED = (
@@ -28,12 +26,17 @@ def told(task: Any, missing: float) -> Any:
     return replace(task, metadata=pd.DataFrame({"key": key}))
 
 
-def drawn(count: int, rng: np.random.Generator) -> list[tuple[Any, Any]]:
+def drawn(count: int, rng: np.random.Generator) -> list[Any]:
     """The features are blurred, so that metadata is the better guide to the domain."""
-    tasks, truths = sbm.meta.synthetic_tasks(count, list(MISSING), rng, n=N, r=(2, 4), rate=0.2)
+    tasks, _ = sbm.meta.synthetic_tasks(count, list(MISSING), rng, n=N, r=(2, 4), rate=0.25)
     tasks = [replace(task, features=rng.normal(task.features, 2)) for task in tasks]
-    tasks = [told(task, MISSING[task.domain] + rng.uniform(-0.1, 0.1)) for task in tasks]
-    return list(zip(tasks, (truth.labels for truth in truths), strict=True))
+    return [told(task, MISSING[task.domain] + rng.uniform(-0.1, 0.1)) for task in tasks]
+
+
+def kept(w: Any, domain: str) -> float:
+    """The share of the best τ. The good annotators are alike, and the rest are useless."""
+    good = np.array(list(domain)) == "G"
+    return max(w @ good, 0) ** 2 / (w @ w * good.sum())
 
 
 def versions(task: Any, rng: np.random.Generator) -> dict[str, Any]:
@@ -47,12 +50,12 @@ def versions(task: Any, rng: np.random.Generator) -> dict[str, Any]:
 
 
 def trial(rng: np.random.Generator, steps: int, tests: int) -> dict[str, Any]:
-    meta, tasks = sbm.meta, [task for task, _ in drawn(300, rng)]
+    meta, tasks = sbm.meta, drawn(300, rng)
 
     def fit(descriptor: Any = meta.PAPER.gate.descriptor, **options: Any) -> Any:
-        gate = meta.Gate(form="mlp", descriptor=descriptor, flips=0, **options)
-        parts = {"backbone": meta.Backbone(neighbors=0), "partitioner": meta.Partitioner(refine=0)}
-        return meta.fit(tasks, meta.Recipe(gate=gate, **parts), rng, steps=steps, progress=False)
+        gate = meta.Gate(form="mlp", descriptor=descriptor, flips=0, thinning=0, **options)
+        recipe = meta.Recipe(gate=gate, backbone=meta.Backbone(neighbors=0))
+        return meta.fit(tasks, recipe, rng, steps=steps, learning_rate=0.01, progress=False)
 
     plain, features, rows = fit(), fit("features"), []
     members: dict[str, list[Any]] = {
@@ -62,33 +65,36 @@ def trial(rng: np.random.Generator, steps: int, tests: int) -> dict[str, Any]:
         SEEDS: [plain, fit(), fit()],
         DIVERSE: [plain, features, fit("triangles")],
     }
-    for number, (task, truth) in enumerate(drawn(tests, rng)):
-        part: Callable[..., Any] = partial(plain.partition, task, len(set(truth)), number)
+    for number, task in enumerate(drawn(tests, rng)):
         for case, shown in versions(task, rng).items():
             said = {one: one.weights(shown) for one in set().union(*members.values())}
             for gate, own in members.items():
-                labels = part(weights=np.median([said[one] for one in own], axis=0))
-                rows.append((number, case, gate, sbm.ari(labels, truth)))
-    return pd.DataFrame(rows, columns=["task", "case", "gate", "ari"]).to_dict("list")
+                w = np.median([said[one] for one in own], axis=0)
+                rows.append((number, case, gate, kept(w, task.domain)))
+    return pd.DataFrame(rows, columns=["task", "case", "gate", "kept"]).to_dict("list")
 
 
 def sweeps(preset: Preset) -> Sweeps:
-    grid = {"steps": preset.pick(150, 300), "tests": preset.pick(100, 200)}
+    grid = {"steps": preset.pick(150, 300), "tests": preset.pick(120, 240)}
     return {"runs": (sbm.Study(trial, grid), preset.pick(1, 3))}
 
 
 def checks(data: Data, preset: Preset) -> Evidence:
     rows = unpack(data["runs"])
-    ari = rows.pivot(index=["replicate", "task"], columns=["gate", "case"], values="ari")
+    shares = rows.pivot(index=["replicate", "task"], columns=["gate", "case"], values="kept")
 
     def lead(gate: str, case: str, over: tuple[str, str]) -> Interval:
-        return mean(ari[gate, case] - ari[over])
+        return mean(shares[gate, case] - shares[over])
 
     def helps(gate: str) -> tuple[str, Interval, float]:
-        return f"ARI regained against a forger: {gate}", lead(gate, FORGED, (PLAIN, FORGED)), 0.15
+        return (
+            f"Share of τ regained against a forger: {gate}",
+            lead(gate, FORGED, (PLAIN, FORGED)),
+            0.25,
+        )
 
     works = [
-        Check.at_least("ARI lost to a forger", lead(PLAIN, CLEAN, (PLAIN, FORGED)), 0.3),
+        Check.at_least("Share of τ lost to a forger", lead(PLAIN, CLEAN, (PLAIN, FORGED)), 0.25),
         *(Check.at_least(*helps(gate)) for gate in (FEATURES, ADVERSARIAL, DIVERSE)),
     ]
     exposed = lead(FEATURES, CLEAN, (FEATURES, MIXED))
@@ -97,7 +103,7 @@ def checks(data: Data, preset: Preset) -> Evidence:
         [
             *works,
             Check.at_most(*helps(SEEDS)),
-            Check.at_least(f"ARI lost to shuffled features: {FEATURES}", exposed, 0.05),
+            Check.at_least(f"Share of τ lost to shuffled features: {FEATURES}", exposed, 0.05),
         ],
     )
 
@@ -105,17 +111,21 @@ def checks(data: Data, preset: Preset) -> Evidence:
 def figure(data: Data, fig: Figure) -> None:
     rows, (left, right) = unpack(data["runs"]), fig.subplots(1, 2, width_ratios=[3, 2])
     fig.set_figheight(4.2)
-    sbm.plot.groups(left, rows, "case", "ari", "gate")
-    left.set(title="(a) The same votes under each descriptor", xlabel="descriptor", ylabel="ARI")
-    left.set_ylim(-0.03, 1)
-    left.legend(ncols=2, loc="upper left")
+    sbm.plot.groups(left, rows, "case", "kept", "gate")
+    left.set(
+        title="(a) The same votes under each descriptor",
+        xlabel="descriptor",
+        ylabel="share of the best τ",
+    )
+    left.set_ylim(0, 1.03)
+    left.legend(loc="lower left")
     clean = rows[rows.case == CLEAN].pivot(
-        index=["replicate", "task"], columns="gate", values="ari"
+        index=["replicate", "task"], columns="gate", values="kept"
     )
     price = clean[[FEATURES, ADVERSARIAL, SEEDS, DIVERSE]].rsub(clean[PLAIN], axis=0).melt()
     sbm.plot.groups(right, price, "gate", "value")
     right.axhline(0, color="0.7", linewidth=0.8)
-    right.set(title="(b) The price on clean tasks", xlabel="defence", ylabel="ARI lost")
+    right.set(title="(b) The price on clean tasks", xlabel="defence", ylabel="share of τ lost")
 
 
 CLAIM = Claim(
@@ -130,12 +140,12 @@ CLAIM = Claim(
         "that reads features is open to altered features in turn."
     ),
     method=(
-        "Two domains differ in which two of five annotators are good, and in how much metadata is "
-        "missing. Gates with one hidden layer train by the leave-one-out loss. At test time the "
-        "votes are kept, r is given, and only what the gate is told changes: shifted metadata is "
-        "unrelated to the domain, and forged metadata names the other one. An ensemble takes the "
-        "median of three gates' weights; the diverse one reads the paper's descriptor, features, "
-        "and the votes' triangles. Intervals are over test tasks."
+        "Two domains differ in which three of five annotators are good, and in how much metadata "
+        "is missing. Gates with one hidden layer train by the leave-one-out loss. At test time the "
+        "votes are kept, and only what the gate is told changes: shifted metadata is unrelated to "
+        "the domain, and forged metadata names the other one. An ensemble takes the median of "
+        "three gates' weights; the diverse one reads the paper's descriptor, features, and the "
+        "votes' triangles. Intervals are over test tasks."
     ),
     sweeps=sweeps,
     checks=checks,

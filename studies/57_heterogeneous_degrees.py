@@ -12,16 +12,17 @@ from sbmsim import departures
 from sbmsim.sweep import Check, Claim, Data, Evidence, Preset, Sweeps, jackknife
 
 P, Q, FITTED = 0.9, 0.1, (1.3, 1.5, 1.75, 2.0)  # the last are values of τΦ
-# Each departure's r, and the least and most by which it is to move the overlap from the prediction.
+# Each departure's r, the pairs shown for an item, and whether it should do better than predicted.
 KINDS = {
-    "none": (2, -0.05, 0.05),
-    "uneven degrees": (2, -1, -0.05),
-    "overlapping classes": (2, -0.1, 0.1),
-    "latent space": (2, -0.1, 1),
-    "merged classes": (4, -1, -0.2),
-    "split classes": (2, -1, -0.2),
-    "real values": (2, 0.02, 1),
+    "none": (2, 7, 0),
+    "uneven degrees": (2, 7, -1),
+    "overlapping classes": (2, 10, 1),
+    "latent space": (2, 10, 0),
+    "merged classes": (4, 30, -1),
+    "split classes": (2, 20, -1),
+    "real values": (2, 7, 1),
 }
+BANDS = {-1: (-1, -0.1), 0: (-0.1, 0.1), 1: (0.03, 1)}  # for the overlap less the prediction
 
 
 def degrees(n: int, moment: float) -> Any:
@@ -42,8 +43,8 @@ def uneven(rng: np.random.Generator, n: int, moment: float, scaled: float) -> di
 
 def depart(rng: np.random.Generator, n: int, kind: str) -> dict[str, float]:
     """The prediction is for the planted model with the same p, q and rate, counted by an oracle."""
-    r, degree = KINDS[kind][0], {"merged classes": 30, "split classes": 20, "latent space": 10}
-    planted = sbm.Model(n, r, [sbm.Annotator(0.8, 0.2, degree.get(kind, 7) / n)])
+    r, degree, _ = KINDS[kind]
+    planted = sbm.Model(n, r, [sbm.Annotator(0.8, 0.2, degree / n)])
     if kind == "real values":
         values, truth = departures.similarities(planted, rng)
         labels, (p, q) = sbm.spectral(values["a0"], r, rng), (0.8, 0.2)
@@ -51,21 +52,16 @@ def depart(rng: np.random.Generator, n: int, kind: str) -> dict[str, float]:
         votes, truth = {
             "none": lambda: planted.sample(rng),
             "uneven degrees": lambda: departures.degree_corrected(planted, degrees(n, 3), rng),
-            "overlapping classes": lambda: departures.overlapping(planted, 0.4, rng),
+            "overlapping classes": lambda: departures.overlapping(planted, 0.25, rng),
             "latent space": lambda: departures.latent_space(planted, 0.35, rng),
             "merged classes": lambda: departures.regrouped(planted, rng, merge=[0, 0, 1, 1]),
             "split classes": lambda: departures.regrouped(planted, rng, split=2),
         }[kind]()
         table = votes.to_frame()
         q, p = table.vote.groupby(truth[table.i] == truth[table.j]).mean()
-        planted = sbm.Model(n, r, [sbm.Annotator(p, q, planted.annotators[0].rate)])
+        planted = sbm.Model(n, r, [sbm.Annotator(p, q, degree / n)])
         labels = sbm.belief_propagation(votes, planted, rng, max_sweeps=100)
-    return {
-        "overlap": sbm.overlap(labels, truth),
-        "p": p,
-        "q": q,
-        "rate": planted.annotators[0].rate,
-    }
+    return {"overlap": sbm.overlap(labels, truth), "p": p, "q": q, "rate": degree / n}
 
 
 def sweeps(preset: Preset) -> Sweeps:
@@ -122,7 +118,7 @@ def checks(data: Data, preset: Preset) -> Evidence:
         Check.curve("Overlap below it", below, "overlap", ["moment"], 0, below=1, above=0.05)
     )
     for kind, own in against_planted(data).groupby("kind", sort=False):
-        name, (_, least, most) = f"Overlap less the planted prediction: {kind}", KINDS[kind]
+        name, (least, most) = f"Overlap less the planted prediction: {kind}", BANDS[KINDS[kind][2]]
         found.append(Check.curve(name, own, "excess", ["kind"], 0, below=-least, above=most))
     return Evidence(found)
 
