@@ -40,7 +40,7 @@ def search(rng: np.random.Generator, kind: str, steps: int) -> dict[str, float]:
     """A random offer of three. Brute force puts two on a grid, and the rest goes to the third."""
     (n, scale, correlation), (p, q, most) = KINDS[kind], rng.uniform(0.05, 0.95, (3, 3))
     crowd, costs = list(map(sbm.Annotator, p, q, scale * most)), rng.uniform(1, 4, 3)
-    model = sbm.Model(n, rng.integers(2, 5), crowd, correlation=correlation)
+    model = sbm.Model(n, int(rng.integers(2, 5)), crowd, correlation=correlation)
     whole = costs * scale * most * n * (n - 1) / 2
     budget, best = rng.uniform(0.2, 0.8) * whole.sum(), 0.0
     for last, two in itertools.product(range(3), np.ndindex(steps + 1, steps + 1)):

@@ -115,7 +115,7 @@ def figure(data: Data, fig: Figure) -> None:
     both = {"chosen pairs": data["chosen"], "random pairs": data["random, for estimates"]}
     rows = pd.concat(both, names=["pairs"]).reset_index().melt("pairs", [FITTED, LIKELIHOOD])
     sbm.plot.groups(estimates, rows, "variable", "value", "pairs")
-    sbm.plot.curve(estimates, [-0.5, 1.5], [P - Q] * 2, "true")
+    sbm.plot.curve(estimates, [-0.4, 1.4], [P - Q] * 2, "true")
     estimates.set(title=f"(c) Estimates at {END} votes an item", xlabel="estimator", ylabel="p − q")
     for ax in fig.axes:
         ax.legend()

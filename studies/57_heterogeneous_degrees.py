@@ -101,7 +101,7 @@ def against_planted(data: Data) -> pd.DataFrame:
     rows = data["departures"].copy()
     for kind, own in rows.groupby("kind"):
         planted = sbm.Model(
-            own.n.iloc[0], KINDS[kind][0], sbm.Annotator(*own[["p", "q", "rate"]].mean())
+            own.n.iloc[0], KINDS[kind][0], [sbm.Annotator(*own[["p", "q", "rate"]].mean())]
         )
         rows.loc[own.index, "predicted"] = sbm.theory.predicted_overlap(planted, population=4000)
     return rows.assign(excess=rows.overlap - rows.predicted)

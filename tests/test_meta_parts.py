@@ -99,6 +99,13 @@ def test_each_gate_learns_to_ignore_a_useless_annotator(drawn, gate, tmp_path):
     assert sizes[2] / sum(sizes) < 0.2
 
 
+def test_a_descriptor_must_have_what_it_reads():
+    with pytest.raises(ValueError, match='needs "metadata"'):
+        meta.Gate(adversary=0.5)
+    with pytest.raises(ValueError, match="needs a backbone"):
+        meta.Recipe(backbone=None, gate=meta.Gate(descriptor="features"))
+
+
 def test_entropy_and_minimum_mass_keep_a_useless_annotator_in(drawn):
     def share(**options):
         gate = meta.Gate(form="global", signed=False, flips=0, **options)

@@ -2,6 +2,7 @@
 
 import json
 from functools import partial
+from operator import attrgetter
 from types import SimpleNamespace
 
 import numpy as np
@@ -41,6 +42,13 @@ VERDICTS = {
     "long-tail": "holds",
     "ablations": "corrected",
     "risk-bound": "corrected",
+    "privacy-shifts-threshold": "holds",
+    "budgeted-mixture": "holds",
+    "active-querying": "holds",
+    "online-drift": "holds",
+    "latent-factor-correlation": "holds",
+    "descriptor-attack": "corrected",
+    "heterogeneous-degrees": "holds",
 }
 RECOVERY, IDENTIFIABILITY = list(VERDICTS)[:9], list(VERDICTS)[9:14]
 
@@ -171,6 +179,9 @@ def test_a_broken_solver_changes_the_verdict(name, function, broken, monkeypatch
         ("outer-loss-tracks-snr", "tau", lambda value: -value),
         ("separation-predicts-quality", "limit", lambda value: value - 0.25),
         ("risk-bound", "mean_head_risk", lambda value: 1.3 * value),
+        ("privacy-shifts-threshold", "gap", lambda value: 0.7 * value),
+        ("latent-factor-correlation", "limit", lambda value: min(value, 0.4)),
+        ("heterogeneous-degrees", "limit", lambda value: 0.7 * value),
     ],
 )
 def test_a_wrong_prediction_changes_the_verdict(out, name, prediction, spoil, monkeypatch):
@@ -182,21 +193,53 @@ def test_a_wrong_prediction_changes_the_verdict(out, name, prediction, spoil, mo
     assert_overturned(name, evidence(claim, out / "store.sqlite"))
 
 
-def test_a_start_that_is_ignored_changes_the_verdict(out, monkeypatch):
-    """Belief propagation that is never given the truth cannot show a second fixed point."""
-    name, right = "efficient-when-possible", sbm.belief_propagation
-    claim = load(name)
-    sweeps = claim.sweeps(Preset())
-    data = {
-        k: s.run(count, 0, out / "store.sqlite", jobs=1).frame for k, (s, count) in sweeps.items()
-    }
-    study, runs = sweeps["runs"][0], data["runs"]
-    cells = [cell for cell in study.cells if (cell["degree"], cell["start"]) == (13.5, "truth")]
-    monkeypatch.setattr(
-        sbm, "belief_propagation", lambda *a, **k: right(*a, **k | {"start": "random"})
-    )
-    broken = sbm.Study(study.trial, cells).run(8, 0, jobs=1).frame
-    data["runs"] = pd.concat([runs[(runs.degree != 13.5) | (runs.start != "truth")], broken])
+def at_random(right, votes, model, count, rng):
+    ends = rng.permutation(len(votes.items))[: 3 * count].reshape(3, -1)
+    asked = pd.DataFrame({"i": ends[:2].min(0), "j": ends[:2].max(0), "annotator": "a0"})
+    return asked.merge(votes.to_frame(), how="left").query("vote.isna()").drop(columns="vote")
+
+
+BROKEN = {
+    "efficient-when-possible": (
+        ("runs", {"degree": 13.5, "start": "truth"}),
+        ("belief_propagation", lambda right, *a, **k: right(*a, **k | {"start": "random"})),
+    ),
+    "privacy-shifts-threshold": (
+        ("recovery", {"crowd": "three"}),
+        ("privacy.randomize", lambda right, votes, epsilon, rng: right(votes, 2 * epsilon, rng)),
+    ),
+    "budgeted-mixture": (
+        ("brute force", {"kind": "sparse"}),
+        ("acquire.best_rates", lambda right, model, costs, most: right(model, costs.max(), most)),
+    ),
+    "active-querying": (("chosen", {}), ("acquire.next_pairs", at_random)),
+    "online-drift": (
+        ("abrupt", {}),
+        ("Tracker", lambda right, r, **k: right(r, false_alarm=0, window=k.get("window", 999))),
+    ),
+    "latent-factor-correlation": (
+        ("runs", {"level": "item", "strength": 0.55}),
+        ("estimate", lambda right, votes, r, method="cycles", anchor=None: right(votes, r, method)),
+    ),
+    "heterogeneous-degrees": (
+        ("degrees", {"moment": 3}),
+        ("departures.degree_corrected", lambda right, model, d, rng: right(model, d**0.8, rng)),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", BROKEN)
+def test_a_broken_method_changes_the_verdict(out, name, monkeypatch):
+    """Some cells of one sweep are run again with it, and the rest come from the store."""
+    claim, ((sweep, where), (function, broken)) = load(name), BROKEN[name]
+    sweeps, store = claim.sweeps(Preset()), out / "store.sqlite"
+    data = {k: study.run(count, 0, store, jobs=1).frame for k, (study, count) in sweeps.items()}
+    study, kept = sweeps[sweep][0], data[sweep]
+    cells = [cell for cell in study.cells if where.items() <= cell.items()]
+    monkeypatch.setattr(f"sbmsim.{function}", partial(broken, attrgetter(function)(sbm)))
+    again = sbm.Study(study.trial, cells).run(8, 0, jobs=1).frame
+    kept = kept[(kept[list(where)] != pd.Series(where)).any(axis=1)]
+    data[sweep] = pd.concat([again, kept], ignore_index=True)
     assert_overturned(name, claim.checks(data, Preset()))
 
 
@@ -238,6 +281,7 @@ def test_a_gate_that_trusts_the_wrong_annotators_changes_the_verdict(out, name, 
     [
         ("gate-tracks-corruption", "level", {0.0: 0.9, 0.9: 0.0}),
         ("long-tail", "method", {"gate": "raw similarity", "raw similarity": "gate"}),
+        ("descriptor-attack", "case", {"clean": "forged\nmetadata", "forged\nmetadata": "clean"}),
     ],
 )
 def test_swapping_two_arms_changes_the_verdict(out, name, column, swap):

@@ -50,8 +50,8 @@ def amounts(name: str, values: Any, count: int, things: str = "annotators") -> A
 def propensities(degrees: Any, n: int) -> Array:
     """The degrees of n items, over their mean."""
     theta = amounts("degrees", degrees, n, "items")
-    if np.count_nonzero(theta) < 2:
-        raise ValueError("degrees must be above 0 for two items or more")
+    if not theta.any():
+        raise ValueError("degrees cannot all be 0")
     return theta / theta.mean()
 
 

@@ -73,7 +73,7 @@ def candidates(
     """
     n = model.n
     weight = np.ones(n) if propensity is None else propensity
-    top = float(np.prod(np.sort(weight)[-2:]))
+    top = max(float(np.prod(np.sort(weight)[-2:])), 1.0)
     if most.max() * top > 1:
         raise ValueError(
             f"the two busiest items would be listed together with a chance of "

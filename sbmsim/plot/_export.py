@@ -50,7 +50,9 @@ def plotted(figure: Figure) -> pd.DataFrame:
             for label, *columns in _series(ax):
                 if ax.get_gid() == NAMED:
                     ticks = np.array([tick.get_text() for tick in ax.get_xticklabels()])
-                    columns[0] = ticks[np.rint(np.asarray(columns[0], float)).astype(int)]
+                    columns[0] = ticks.take(
+                        np.rint(np.asarray(columns[0], float)).astype(int), mode="clip"
+                    )
                 name = str(label).lstrip("_")
                 points = zip(*np.broadcast_arrays(*columns), strict=True)
                 rows += [[*panel, name, *point] for point in points]

@@ -7,7 +7,7 @@ then with a chance of at most T/A.
 """
 
 import numpy as np
-from scipy.special import logsumexp, ndtri
+from scipy.special import ndtri
 
 from .._base.checks import Array
 
@@ -18,7 +18,7 @@ class Alarm:
     """Watches several streams, which share the `rate` of false alarms a task."""
 
     def __init__(self, streams: int, rate: float, rng: np.random.Generator) -> None:
-        self._limit, self._rng = np.log(streams / rate) if rate else np.inf, rng
+        self._limit, self._rng = np.log(len(_SHIFTS) * streams / rate), rng
         self._sums = np.full((len(_SHIFTS), streams), -np.inf)
         self._best, self._since = np.zeros_like(self._sums), np.zeros(self._sums.shape, int)
 
@@ -33,6 +33,6 @@ class Alarm:
         self._sums = np.logaddexp(self._sums, 0) + evidence
         self._since = np.where(self._best > 0, self._since, 0) + 1
         self._best = np.maximum(self._best, 0) + evidence
-        if logsumexp(self._sums, axis=0).max() - np.log(len(_SHIFTS)) < self._limit:
+        if np.logaddexp.reduce(self._sums).max() < self._limit:
             return 0
         return int(self._since.flat[self._best.argmax()])
