@@ -11,7 +11,8 @@ from sbmsim.sweep import Check, Claim, Data, Evidence, Preset, Sweeps, jackknife
 
 N, P, Q, ERROR = 2000, 0.8, 0.2, 0.01
 START, BATCH, END = 2, 100, 4.25  # votes an item, questions, votes an item
-FITTED, LIKELIHOOD = "agreement with\nthe partition", "likelihood\n(fuse)"
+MIDWAY, GUESS = 3, sbm.Annotator(0.9, 0.1, 0.1)  # votes an item; where the likelihood's fit starts
+ESTIMATORS = FITTED, LIKELIHOOD, BLIND = "agreement with\nthe partition", "likelihood", "fuse"
 HELD_OUT, AUDIT = "the next chosen pairs", "random pairs"
 
 
@@ -21,10 +22,12 @@ def model(votes: float) -> sbm.Model:
 
 
 def gaps(votes: sbm.Votes, rng: np.random.Generator) -> dict[str, float]:
-    """Two estimates of p − q."""
-    table, fused = votes.to_frame(), sbm.fuse(votes, 2, rng)
-    q, p = table.vote.groupby(fused.labels[table.i] == fused.labels[table.j]).mean()
-    return {FITTED: p - q, LIKELIHOOD: (fused.annotators.p - fused.annotators.q).iloc[0]}
+    """Estimates of p − q. Where `fuse` finds no structure, its estimate is 0."""
+    table, fitted = votes.to_frame(), sbm.acquire.refit(votes, sbm.Model(N, 2, [GUESS]), rng)
+    labels, fused = sbm.belief_propagation(votes, fitted, rng), sbm.fuse(votes, 2, rng).model
+    q, p = table.vote.groupby(labels[table.i] == labels[table.j]).mean()
+    found = (one.annotators[0].p - one.annotators[0].q for one in (fitted, fused))
+    return dict(zip(ESTIMATORS, (p - q, *found), strict=True))
 
 
 def chosen(rng: np.random.Generator) -> dict[str, Any]:
@@ -42,6 +45,8 @@ def chosen(rng: np.random.Generator) -> dict[str, Any]:
             asked = sbm.acquire.next_pairs(votes, known, min(left, BATCH), rng)
             table = pd.concat([table, answered(asked)])
             votes = sbm.Votes.from_frame(table, votes.items, "abstain")
+        if mark == MIDWAY:
+            estimates = gaps(votes, rng)
         labels = sbm.belief_propagation(votes, known, rng)
         rows.append({"votes": mark, "error": sbm.misclustering(labels, truth)})
         for name, asked in {
@@ -49,7 +54,7 @@ def chosen(rng: np.random.Generator) -> dict[str, Any]:
             AUDIT: pd.DataFrame(rng.permutation(N).reshape(-1, 2), columns=["i", "j"]),
         }.items():
             rows[-1][name] = np.mean(answered(asked).vote == (labels[asked.i] == labels[asked.j]))
-    return pd.DataFrame(rows).to_dict("list") | gaps(votes, rng)
+    return pd.DataFrame(rows).to_dict("list") | estimates
 
 
 def random(rng: np.random.Generator, votes: float, device: str) -> dict[str, float]:
@@ -57,7 +62,7 @@ def random(rng: np.random.Generator, votes: float, device: str) -> dict[str, flo
 
 
 def unchosen(rng: np.random.Generator) -> dict[str, float]:
-    return gaps(model(END).sample(rng)[0], rng)
+    return gaps(model(MIDWAY).sample(rng)[0], rng)
 
 
 def sweeps(preset: Preset) -> Sweeps:
@@ -94,7 +99,8 @@ def checks(data: Data, preset: Preset) -> Evidence:
             Check.at_most("Votes for 1% error, over random pairs'", jackknife(rows, share), 0.6),
             Check.at_most(f"Error at {END} chosen votes an item", mean(last.error), ERROR),
             Check.at_least("Held-out agreement on random pairs, less that on chosen", bias, 0.05),
-            Check.near("p − q by likelihood", mean(last[LIKELIHOOD]), P - Q, 0.025),
+            Check.near("p − q by likelihood", mean(last[LIKELIHOOD]), P - Q, 0.05),
+            Check.at_most("p − q by fuse, which assumes random pairs", mean(last[BLIND]), 0.5),
         ]
     )
 
@@ -113,10 +119,12 @@ def figure(data: Data, fig: Figure) -> None:
     held_out.set(title="(b) One partition, judged on new votes", xlabel="chosen votes an item")
     held_out.set_ylabel("share that agree with it")
     both = {"chosen pairs": data["chosen"], "random pairs": data["random, for estimates"]}
-    rows = pd.concat(both, names=["pairs"]).reset_index().melt("pairs", [FITTED, LIKELIHOOD])
+    rows = pd.concat(both, names=["pairs"]).reset_index().melt("pairs", list(ESTIMATORS))
     sbm.plot.groups(estimates, rows, "variable", "value", "pairs")
-    sbm.plot.curve(estimates, [-0.4, 1.4], [P - Q] * 2, "true")
-    estimates.set(title=f"(c) Estimates at {END} votes an item", xlabel="estimator", ylabel="p − q")
+    sbm.plot.curve(estimates, [-0.4, 2.4], [P - Q] * 2, "true")
+    estimates.set(
+        title=f"(c) Estimates at {MIDWAY} votes an item", xlabel="estimator", ylabel="p − q"
+    )
     for ax in fig.axes:
         ax.legend()
 

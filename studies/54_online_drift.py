@@ -12,6 +12,7 @@ from sbmsim.sweep import Check, Claim, Data, Evidence, Preset, Sweeps, mean, pro
 GAPS = np.array([(0.6, 0.4, 0.2, 0), (0, 0.4, 0.2, 0.6), (0, -0.4, 0.2, 0.6)])  # p − q
 TASKS, CHANGES, EVERY = 240, [80, 160], 4
 STATIC, ALARMS = 40, 1e-3  # the tasks that static weights are fitted to; false alarms a task
+MISSED = 40  # the delay that a change counts for if no alarm has come by then
 WINDOWS = {"window of 10": 10, "window of 40": 40}
 METHODS = ["tracker", *WINDOWS, "static"]
 
@@ -44,7 +45,7 @@ def follow(rng: np.random.Generator, drift: str) -> dict[str, Any]:
         for tracker in trackers.values():
             tracker.update(votes)
     alarms = np.append(trackers["tracker"].changes.alarm, TASKS)
-    delays = [alarms[alarms >= change][0] - change + 1 for change in CHANGES]
+    delays = [min(alarms[alarms >= change][0] - change + 1, MISSED) for change in CHANGES]
     return pd.DataFrame(rows).to_dict("list") | {"delay": np.mean(delays)}
 
 
@@ -123,7 +124,8 @@ CLAIM = Claim(
         "places, and then another starts to answer backwards: at once, or little by little. All "
         "methods estimate from triangles, without labels, and differ in the tasks that they keep. "
         f"Static weights keep the first {STATIC}. The tracker learns its window and cuts it at an "
-        "alarm. It counts as following if no fixed window has much less regret."
+        "alarm. It counts as following if no fixed window has 0.06 less regret. A change that is "
+        f"not announced in {MISSED} tasks counts as a delay of {MISSED}."
     ),
     sweeps=sweeps,
     checks=checks,

@@ -12,7 +12,7 @@ from sbmsim.sweep import Check, Claim, Data, Evidence, Interval, Preset, Sweeps,
 
 N, MISSING = 40, {"GGGUU": 0.1, "GUUGG": 0.9}  # each domain's share of missing metadata
 PLAIN, FEATURES, ADVERSARIAL = "paper's descriptor", "features alone", "adversarial training"
-SEEDS, DIVERSE = "ensemble of seeds", "ensemble of descriptors"
+SEEDS, DIVERSE, VOTES = "ensemble of seeds", "ensemble of descriptors", "votes alone"
 CLEAN, SHIFTED, FORGED, MIXED = (
     "clean",
     "shifted\nmetadata",
@@ -57,13 +57,14 @@ def trial(rng: np.random.Generator, steps: int, tests: int) -> dict[str, Any]:
         recipe = meta.Recipe(gate=gate, backbone=meta.Backbone(neighbors=0))
         return meta.fit(tasks, recipe, rng, steps=steps, learning_rate=0.01, progress=False)
 
-    plain, features, rows = fit(), fit("features"), []
+    plain, features, triangles, rows = fit(), fit("features"), fit("triangles"), []
     members: dict[str, list[Any]] = {
         PLAIN: [plain],
         FEATURES: [features],
         ADVERSARIAL: [fit(adversary=1)],
         SEEDS: [plain, fit(), fit()],
-        DIVERSE: [plain, features, fit("triangles")],
+        DIVERSE: [plain, features, triangles],
+        VOTES: [triangles],
     }
     for number, task in enumerate(drawn(tests, rng)):
         for case, shown in versions(task, rng).items():
@@ -95,7 +96,7 @@ def checks(data: Data, preset: Preset) -> Evidence:
 
     works = [
         Check.at_least("Share of τ lost to a forger", lead(PLAIN, CLEAN, (PLAIN, FORGED)), 0.25),
-        *(Check.at_least(*helps(gate)) for gate in (FEATURES, ADVERSARIAL, DIVERSE)),
+        *(Check.at_least(*helps(gate)) for gate in (FEATURES, ADVERSARIAL, DIVERSE, VOTES)),
     ]
     exposed = lead(FEATURES, CLEAN, (FEATURES, MIXED))
     return Evidence(
@@ -109,8 +110,8 @@ def checks(data: Data, preset: Preset) -> Evidence:
 
 
 def figure(data: Data, fig: Figure) -> None:
-    rows, (left, right) = unpack(data["runs"]), fig.subplots(1, 2, width_ratios=[3, 2])
-    fig.set_figheight(4.2)
+    rows, (left, right) = unpack(data["runs"]), fig.subplots(1, 2, width_ratios=[1, 1])
+    fig.set_size_inches(11, 4)
     sbm.plot.groups(left, rows, "case", "kept", "gate")
     left.set(
         title="(a) The same votes under each descriptor",
@@ -122,8 +123,8 @@ def figure(data: Data, fig: Figure) -> None:
     clean = rows[rows.case == CLEAN].pivot(
         index=["replicate", "task"], columns="gate", values="kept"
     )
-    price = clean[[FEATURES, ADVERSARIAL, SEEDS, DIVERSE]].rsub(clean[PLAIN], axis=0).melt()
-    sbm.plot.groups(right, price.replace(" (?!of)", "\n", regex=True), "gate", "value")
+    price = clean[[FEATURES, ADVERSARIAL, SEEDS, DIVERSE, VOTES]].rsub(clean[PLAIN], axis=0).melt()
+    sbm.plot.groups(right, price.replace(" ", "\n", regex=True), "gate", "value")
     right.axhline(0, color="0.7", linewidth=0.8)
     right.set(title="(b) The price on clean tasks", xlabel="defence", ylabel="share of τ lost")
 
@@ -137,7 +138,8 @@ CLAIM = Claim(
     correction=(
         "The attack works, and so do the first two defences. An ensemble helps only if most of its "
         "members read something else: gates that share a descriptor are fooled together. A gate "
-        "that reads features is open to altered features in turn."
+        "that reads features is open to altered features in turn. Where the votes are enough, "
+        "reading only those is simplest and best."
     ),
     method=(
         "Two domains differ in which three of five annotators are good, and in how much metadata "

@@ -69,16 +69,9 @@ def sweeps(preset: Preset) -> Sweeps:
         "moment": preset.pick([1.5, 3], [1, 1.5, 2, 3]),
         "scaled": [0.7, *preset.pick((), (0.95, 1.05, 1.15)), *FITTED],
     }
-    return {
-        "degrees": (
-            sbm.Study(uneven, {"n": preset.pick(20_000, 200_000)} | line),
-            preset.pick(16, 24),
-        ),
-        "departures": (
-            sbm.Study(depart, {"n": preset.pick(4000, 20_000), "kind": list(KINDS)}),
-            24,
-        ),
-    }
+    sparse = sbm.Study(uneven, {"n": preset.pick(20_000, 200_000)} | line)
+    kinds = sbm.Study(depart, {"n": preset.pick(2400, 20_000), "kind": list(KINDS)})
+    return {"degrees": (sparse, preset.pick(16, 24)), "departures": (kinds, 72)}
 
 
 @cache

@@ -10,7 +10,7 @@ import pytest
 
 import sbmsim as sbm
 from sbmsim import Annotator as A
-from sbmsim.acquire import best_rates, least_budget, next_pairs
+from sbmsim.acquire import best_rates, least_budget, next_pairs, refit
 
 N = 10**6
 OFFER = sbm.Model(N, 2, [A(1, 0, 9 / N), A(0.7, 0.3, 60 / N), A(0.5, 0.5, 9 / N)])
@@ -48,6 +48,27 @@ def test_a_high_accuracy_is_cheaper_from_the_annotator_with_less_tau():
     assert least_budget(OFFER, 1, 0.4).cost == 0
 
 
+def test_plans_that_may_fall_short_say_so():
+    with pytest.warns(UserWarning, match="better rates may exist"):
+        assert best_rates(sbm.Model(9, 2, [A(0.8, 0.2)] * 9), 1, 50).cost == pytest.approx(50)
+    with pytest.warns(UserWarning, match="n = 200 .* a few points short"):
+        least_budget(sbm.Model(200, 2, [A(0.8, 0.2, 0.1)]), 1, 0.75)
+
+
+def test_refit_finds_each_annotator_from_a_guess_on_chosen_pairs():
+    """Over 20 seeds the errors had a spread below 0.015: false alarms below 1e-3."""
+    n, rng, chances = 1500, np.random.default_rng(0), np.array([(0.8, 0.15), (0.7, 0.3)])
+    known = sbm.Model(n, 4, [A(*chances[0], 7 / n), A(*chances[1], 5 / n)])
+    votes, truth = known.sample(rng)
+    for _ in range(20):
+        asked = next_pairs(votes, known, 100, rng)
+        chance = chances[asked.annotator.str[1].astype(int), 1 * (truth[asked.i] != truth[asked.j])]
+        table = pd.concat([votes.to_frame(), asked.assign(vote=rng.binomial(1, chance))])
+        votes = sbm.Votes.from_frame(table, votes.items)
+    found = refit(votes, sbm.Model(n, 4, [A(0.85, 0.15)] * 3), rng).annotators
+    np.testing.assert_allclose([(a.p, a.q) for a in found], [*chances, (0.85, 0.15)], atol=0.06)
+
+
 def test_questions_are_new_and_go_to_the_least_certain_items():
     model = sbm.Model(400, 2, [A(0.9, 0.1, 0.05)])
     table = model.sample(0)[0].to_frame().query("i >= 20")
@@ -69,7 +90,9 @@ def test_the_annotator_follows_the_price_and_the_posterior():
     votes = sbm.Model(100, 2, [A(0.6, 0.4, 0.001), A(0.9, 0.1, 0.001), A(0, 0)]).sample(0)[0]
     assert set(next_pairs(votes, model, 20, 0).annotator) == {"a1"}
     assert set(next_pairs(votes, model, 20, 0, costs=[1, 50, 1]).annotator) == {"a0"}
-    silent = sbm.Model(100, 2, [A(0.5, 0.5, 0)] * 2).sample(0)[0]
+    gone = replace(model, annotators=[crowd[0], replace(crowd[1], rate=0), crowd[2]])
+    assert set(next_pairs(votes, gone, 20, 0).annotator) == {"a0"}
+    silent = sbm.Votes.from_frame(votes.to_frame()[:0], votes.items)
     for r, best in ((2, "a1"), (20, "a0")):
         lopsided = sbm.Model(100, r, [A(0.5, 0), A(1, 0.4)])
         assert set(next_pairs(silent, lopsided, 20, 0).annotator) == {best}
@@ -93,7 +116,7 @@ GRAPH = sbm.Model(50, 2, [A(0.5, 0.1)])
         (lambda: best_rates(OFFER, {"a0": 1}, 5), "must name the annotators"),
         (lambda: best_rates(OFFER, 1, -5), "budget must be .* at least 0, not -5"),
         (lambda: best_rates(OFFER, 1, math.nan), "budget must be a finite number"),
-        (lambda: best_rates(sbm.Model(9, 2, [A(0.8, 0.2)] * 9), 1, 50), "at most 8"),
+        (lambda: refit(GRAPH.sample(0)[0], sbm.Model(50, 2, A(0.2, 0.2))), "show no classes"),
         (lambda: best_rates(replace(GRAPH, sizes=[10, 40]), 1, 5), "equal classes"),
         (lambda: least_budget(sbm.graph_model(N, 2, 3, 2), 1, 0.95), "no budget reaches .* 0.89"),
         (lambda: least_budget(OFFER, 1, 1), "no budget reaches an accuracy of 1"),

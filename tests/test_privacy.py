@@ -25,7 +25,9 @@ def test_each_answer_flips_with_the_stated_chance_and_shown_pairs_stay():
     """Four shares, each within 4.5 standard errors: false alarms below 1e-4."""
     n, flip = 300, 1 / (1 + math.e)
     votes = sbm.Model(n, 2, [A(0.9, 0.1, 0.3), A(0.5, 0.1)]).sample(0)[0]
-    before, after = votes.to_frame(), privacy.randomize(votes, 1, 1).to_frame()
+    with pytest.warns(UserWarning, match=r"counts as a no from \['a1'\]"):
+        after, kept = (privacy.randomize(votes, x, 1).to_frame() for x in (1, math.inf))
+    before = votes.to_frame()
     both = before.merge(after, "outer", ["i", "j", "annotator"], validate="one_to_one")
     asked, links = (rows for _, rows in both.groupby("annotator"))
     assert asked.notna().all(axis=None)
@@ -35,7 +37,7 @@ def test_each_answer_flips_with_the_stated_chance_and_shown_pairs_stay():
     flips += [(links.vote_y.isna().sum(), linked), (len(links) - linked, math.comb(n, 2) - linked)]
     for flipped, total in flips:
         assert abs(flipped / total - flip) < 4.5 * math.sqrt(flip * (1 - flip) / total)
-    assert privacy.randomize(votes, math.inf).to_frame().equals(before)
+    assert kept.equals(before)
 
 
 def test_the_least_epsilon_has_its_closed_form():
@@ -87,6 +89,12 @@ def test_intervals_from_randomised_counts_cover():
     assert 0.85 < np.mean(hits) < 0.998
 
 
+def test_an_epsilon_that_is_too_small_shows(tasks):
+    found = privacy.estimate_from_counts(privacy.pattern_counts(tasks), 3, epsilon=0.5)
+    assert not found.identifiable
+    assert "more than flips at ε = 0.5 allow" in found.reason
+
+
 def test_counts_of_too_few_annotators_say_so(tasks):
     counts = privacy.pattern_counts(tasks[0]).assign(a2=1).drop(columns="a3")
     found = privacy.estimate_from_counts(counts, 3)
@@ -106,6 +114,7 @@ TABLE = pd.DataFrame({"n": [9, 9], "a": [1, None], "pairs": [5, 31]})
         (lambda v: privacy.least_epsilon(sbm.Model(9, 2, CROWD[1:2])), "no ε will do"),
         (lambda v: privacy.least_epsilon(sbm.Model(9, 2, CROWD, correlation=0.5)), "correlated"),
         (lambda v: privacy.estimate_from_counts(TABLE, 2, epsilon=0), "epsilon must be above 0"),
+        (lambda v: privacy.estimate_from_counts(TABLE, [2, 3]), "not a list"),
         (lambda v: privacy.estimate_from_counts(TABLE.drop(columns="n")), "columns n and pairs"),
         (lambda v: privacy.estimate_from_counts(TABLE.assign(pairs=-1)), "'pairs' must hold"),
         (lambda v: privacy.estimate_from_counts(TABLE.assign(a="yes")), "'a' must hold 1, 0"),

@@ -42,6 +42,15 @@ def test_a_fixed_window_forgets_all_else():
     np.testing.assert_allclose(chances(long.model), chances(short.model))
 
 
+def test_an_annotator_who_is_away_keeps_its_estimate():
+    """Errors have a spread below 0.01: false alarms below 1e-4."""
+    rng, tracker = np.random.default_rng(0), sbm.Tracker(3, false_alarm=0)
+    for crowd in [CROWD] * 10 + [CROWD[:2]] * 20:
+        fed(tracker, crowd, 2, rng)
+        assert chances(tracker.model)[2][2] == pytest.approx(1)
+    assert chances(tracker.model)[2][:2] == pytest.approx((0.3, 0.05), abs=0.05)
+
+
 @pytest.mark.parametrize("law", ["standard_cauchy", "poisson"])
 def test_false_alarms_keep_their_rate_for_any_law(law):
     """At the bound of 0.25, more than 75 of 200 has a chance below 1e-4."""

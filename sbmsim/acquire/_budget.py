@@ -6,6 +6,7 @@ start, and money is then moved between two annotators at a time for as long as �
 """
 
 import itertools
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,6 +22,8 @@ from ..theory import error_exponent, ks_ratio, predicted_overlap
 
 MAX_OVERLAPPING = 8  # annotators, where τ does not add
 _ADDS = 0.01  # τ counts as a sum if it is within this share of one
+_RARE = 0.05  # the share of pairs bought, below which few are seen twice
+_LARGE = 50  # n (τ − 1)³, from which a task behaves as an infinite one
 _STEPS = 8  # along the line on which money moves
 _BLENDS = (0, 0.5, 1)  # of the error exponent, against τ, in an annotator's worth
 _ROUGH, _FINE = 2000, 10_000  # populations for density evolution
@@ -104,7 +107,14 @@ def least_budget(model: Model, costs: Any, accuracy: float) -> Purchase:
     rough = [cheapest(buy, _ROUGH, 0, whole) for buy in buyers]
     buy, near = buyers[int(np.argmin(rough))], min(rough)
     budget = cheapest(buy, _FINE, 0.97 * near, min(1.03 * near, whole))
-    return Purchase(_with(model, buy(budget)), tuple(prices))
+    plan = Purchase(_with(model, buy(budget)), tuple(prices))
+    if budget and model.n * (plan.ks_ratio - 1) ** 3 < _LARGE:
+        warnings.warn(
+            f"with n = {model.n:,} and τ = {plan.ks_ratio:.3g} the accuracy may fall a few points "
+            "short of the prediction, which is for large n: check it with simulate(plan.model)",
+            stacklevel=2,
+        )
+    return plan
 
 
 def _buyers(model: Model, prices: Array) -> Iterator[Callable[[float], Array]]:
@@ -174,12 +184,13 @@ def _improve(model: Model, prices: Array, rates: Array) -> Array:
     if (rates == most).all() or _adds(model, most):
         return rates
     if len(paid) > MAX_OVERLAPPING:
-        if _adds(model, rates) and rates.sum() < _ADDS:
-            return rates
-        raise ValueError(
-            f"these annotators would often see the same pairs, and the search then takes at most "
-            f"{MAX_OVERLAPPING} of them, not {len(paid)}: drop those that are plainly worse"
-        )
+        if not (_adds(model, rates) and rates.sum() < _RARE):
+            warnings.warn(
+                f"these annotators would often see the same pairs, and with more than "
+                f"{MAX_OVERLAPPING} of them that is not allowed for: better rates may exist",
+                stacklevel=3,
+            )
+        return rates
     best, stride = ks_ratio(_with(model, rates)), 1.0
     while stride > 1e-3:
         before = best

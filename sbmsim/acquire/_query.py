@@ -16,6 +16,7 @@ from .._base.random import Rng
 from ..mixing._mix import check_votes
 from ..partition._bp import posterior
 from ..planted import Model
+from ..theory._approximation import need_classes
 from ..votes import Votes
 from ..votes._listing import rows_of
 
@@ -31,20 +32,24 @@ def next_pairs(
     The items that belief propagation is least sure of are paired with each other. Each pair goes
     to the annotator whose answer says most about it for the price.
 
-    model: gives r, and p and q of the annotators who can be asked. Its rates play no part.
+    model: gives r, and each p and q. An annotator with a rate of 0 is not asked.
     costs: the price of a question: one for all, one for each in order, or a mapping by name.
     """
     check_votes(votes)
     count, n, rng = whole("count", count), len(votes.items), np.random.default_rng(rng)
-    beliefs = posterior(votes, model, _SWEEPS, rng)
+    need_classes(model)
+    beliefs = np.full((n, model.r), 1 / model.r)
+    if len(votes):
+        beliefs = posterior(votes, model, _SWEEPS, rng)
     prices = amounts("costs", by_name("costs", costs, model.names), len(model.names))
     chances = np.array([(a.p, a.q) for a in model.annotators])
     useful = np.array([votes.unlisted.get(name) != "no" for name in model.names])
-    useful &= chances[:, 0] != chances[:, 1]
+    useful &= [a.p != a.q and a.rate > 0 for a in model.annotators]
     if not useful.any():
         raise ValueError(
-            "there is no one to ask: each annotator has p = q, or lists only links and so has "
-            'answered every pair. If its silence is an abstention, read it with unlisted="abstain"'
+            "there is no one to ask: each annotator has p = q, has a rate of 0, or lists only "
+            "links and so has answered every pair. If its silence is an abstention, read it with "
+            'unlisted="abstain"'
         )
 
     start, other, who, _ = votes._listing

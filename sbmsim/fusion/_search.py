@@ -18,7 +18,6 @@ from ._starts import Guess
 
 SMALL = 150_000  # pairs and items, up to which every start is tried
 _ROUNDS = 4  # of learning, before starts are compared
-_NEAR = 0.05  # nats an item short of proof, from which a start gets more rounds
 _QUICK, _MOST_VECTORS = 7, 128  # the eigenvalues that large votes start with, and the most for any
 
 
@@ -89,8 +88,6 @@ class Search:
             best = max(map(self.chain, starts), key=_evidence)
         else:
             best = self._count(guess, outliers)
-        if -_NEAR * self._ballots.n < best.evidence <= CLEAR:
-            best = best.learn(2 * _ROUNDS)
         if only_hubs(best):
             return Found(best, False)
         return Found(best, best.evidence > CLEAR or (outliers > 0 and predicts(guess, self._rng)))

@@ -53,7 +53,7 @@ def belief_propagation(
     start: "spectral"; "random", from which it may merge classes when there are many; or a label
         for each item, −1 where unknown. Started at the truth it is an oracle.
     """
-    pairs = _best_scores(votes, model)
+    pairs = best_scores(votes, model)
     prior, sweeps = prior_of(model), whole("max_sweeps", max_sweeps)
     if isinstance(start, str) and start == "spectral":
         labels, _, converged = bp_labels(pairs, prior, sweeps, streams(rng))
@@ -67,11 +67,11 @@ def belief_propagation(
 
 def posterior(votes: Votes, model: Model, sweeps: int, rng: Rng) -> Array:
     """[item, class]: the beliefs after at most so many sweeps."""
-    beliefs = bp_labels(_best_scores(votes, model), prior_of(model), sweeps, streams(rng))[1]
+    beliefs = bp_labels(best_scores(votes, model), prior_of(model), sweeps, streams(rng))[1]
     return beliefs / beliefs.sum(axis=1, keepdims=True)
 
 
-def _best_scores(votes: Votes, model: Model) -> Pairs:
+def best_scores(votes: Votes, model: Model) -> Pairs:
     check_votes(votes)
     rule = optimal_rule(annotators_of(votes, model), model.correlation, model.r)
     pairs = score_pairs(votes._listing, rule)

@@ -9,9 +9,10 @@ import pandas as pd
 from ..reliability import Estimate
 from ..reliability._counts import Counts
 from ..reliability._estimate import from_pool, given_priors, task_list
+from ..reliability._fit import critical
 from ..reliability._pool import Pool, gather
 from ..votes import Votes
-from ._response import flip_chance, rescaled
+from ._response import rescaled, shrinkage
 
 _OWN = ["n", "pairs"]
 
@@ -47,7 +48,9 @@ def estimate_from_counts(
 
     Give `epsilon` if the votes were randomised: p and q are then those from before that.
     """
-    factor = 1 if epsilon is None else 1 - 2 * flip_chance(epsilon)
+    factor = 1 if epsilon is None else shrinkage(epsilon)
+    if isinstance(r, Iterable) or isinstance(prior, Iterable):
+        raise ValueError("counts take one r or prior for all their tasks, not a list")
     table = _summed(_checked(counts))
     task, size = pd.factorize(table.pop("n").astype(int))
     times, names, sheet = table.pop("pairs").to_numpy(), list(table.columns), table.to_numpy()
@@ -60,6 +63,10 @@ def estimate_from_counts(
     found = from_pool(pool, names, classes, "likelihood")
 
     rows = found.annotators.copy()
+    outside = (abs(rows[["p", "q"]].to_numpy() - 0.5) - factor / 2) / rows[["p_se", "q_se"]]
+    if found.identifiable and outside.max(axis=None) > critical(2 * len(rows)):
+        reason = f"Not to be trusted: the votes agree more than flips at ε = {epsilon:g} allow."
+        found = replace(found, identifiable=False, reason=reason)
     rows[["p", "q"]] = (0.5 + (rows[["p", "q"]] - 0.5) / factor).clip(0, 1)
     rows[["p_se", "q_se"]] = (rows[["p_se", "q_se"]] / factor).clip(upper=0.5)
     model = found.model and rescaled(found.model, 1 / factor)

@@ -6,6 +6,7 @@ pairs were shown is not hidden, and a pair with k answers is protected with kε.
 
 import math
 import numbers
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -19,27 +20,35 @@ from ..votes import Votes
 from ..votes._listing import Listing, listing_order, row_starts, rows_of
 
 
-def flip_chance(epsilon: float) -> float:
+def shrinkage(epsilon: float) -> float:
+    """1 − 2f, by which flipping multiplies each gap p − q."""
     if isinstance(epsilon, bool) or not (isinstance(epsilon, numbers.Real) and epsilon > 0):
         raise ValueError(
             f"epsilon must be above 0, not {epsilon!r}: at 0 every answer is a coin toss"
         )
-    return math.exp(-epsilon) / (1 + math.exp(-epsilon))
+    return math.tanh(epsilon / 2)
 
 
 def randomize(votes: Votes, epsilon: float, rng: Rng = None) -> Votes:
     """The votes with each answer flipped with chance 1/(1 + e^ε). Keep any seed secret.
 
-    A source that lists only links has answered every pair, so it gains that share of all pairs.
+    A source that lists only links has answered every pair, so it gains that share of all pairs,
+    with a warning.
     """
     check_votes(votes)
-    flip, rng = flip_chance(epsilon), np.random.default_rng(rng)
+    flip, rng = (1 - shrinkage(epsilon)) / 2, np.random.default_rng(rng)
     (start, j, who, vote), n = votes._listing, len(votes.items)
     vote = vote ^ (rng.random(len(vote)) < flip)
     if not votes._links_only.any():
         listing = Listing(start, j, who, vote)
     else:
-        noise = [Annotator(flip * only, flip * only) for only in votes._links_only]
+        only = [name for name, meaning in votes.unlisted.items() if meaning == "no"]
+        warnings.warn(
+            f"every unlisted pair counts as a no from {only}, and may be flipped. If that was "
+            "guessed from the answers, it gives them away: read the votes with unlisted=",
+            stacklevel=2,
+        )
+        noise = [Annotator(flip * x, flip * x) for x in votes._links_only]
         added = Model(n, 1, noise).sample(rng)[0]._listing
         i = np.append(rows_of(start), rows_of(added.start))
         j, who, vote = (np.append(*both) for both in zip((j, who, vote), added[1:], strict=True))
@@ -56,7 +65,7 @@ def randomized_model(model: Model, epsilon: float) -> Model:
     check_model(model)
     if model.correlation:
         raise ValueError("randomised votes of correlated annotators follow no Model")
-    return rescaled(model, 1 - 2 * flip_chance(epsilon))
+    return rescaled(model, shrinkage(epsilon))
 
 
 def rescaled(model: Model, factor: float) -> Model:

@@ -18,7 +18,10 @@ from ._priors import overall, unexplained
 
 _CLEARLY = 0.8  # the likelihood's errors over those of cycles, below which its assumption pays
 _INFLATED = "annotators agree more on single pairs than triangles bear out, so they are dependent"
-_ANCHORED = "they run through the anchor, which is taken on trust to share no nuisance"
+_ANCHORED = (
+    "they run through the anchor, which is taken on trust to share no nuisance. If the others "
+    "share one, a mixture of their votes may still follow it"
+)
 
 
 class Outcome(NamedTuple):

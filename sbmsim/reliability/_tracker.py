@@ -100,8 +100,11 @@ class Tracker:
         """The annotators as they now seem, in a task of the last one's size."""
         (sums, gap), trust = self._fit(), softmax(self._record)
         prior = sums.within / np.maximum(sums.shown, 1)
-        p, q = np.clip(trust @ (sums.mean + np.array([1 - prior, -prior]) * gap), 0, 1)
-        rate = np.average(sums.shown / np.maximum(sums.pairs, 1), axis=0, weights=trust)
+        values = [*(sums.mean + np.array([1 - prior, -prior]) * gap)]
+        values.append(sums.shown / np.maximum(sums.pairs, 1))
+        # An annotator who has been away is judged by the windows that reach back to it.
+        trust = (trust[:, None] + 1e-100) * ((sums.shown > 0) | ~sums.shown.any(axis=0))
+        p, q, rate = np.clip((trust * values).sum(axis=1) / trust.sum(axis=0), 0, 1)
         return Model(self._n, self._r, list(map(Annotator, p, q, rate, self._names)))
 
     @property
