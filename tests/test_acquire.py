@@ -56,7 +56,7 @@ def test_plans_that_may_fall_short_say_so():
 
 
 def test_refit_finds_each_annotator_from_a_guess_on_chosen_pairs():
-    """Over 20 seeds the errors had a spread below 0.015: false alarms below 1e-3."""
+    """Over 20 seeds the spreads were at most 0.029 in p and 0.011 in q: false alarms 1e-3."""
     n, rng, chances = 1500, np.random.default_rng(0), np.array([(0.8, 0.15), (0.7, 0.3)])
     known = sbm.Model(n, 4, [A(*chances[0], 7 / n), A(*chances[1], 5 / n)])
     votes, truth = known.sample(rng)
@@ -66,7 +66,8 @@ def test_refit_finds_each_annotator_from_a_guess_on_chosen_pairs():
         table = pd.concat([votes.to_frame(), asked.assign(vote=rng.binomial(1, chance))])
         votes = sbm.Votes.from_frame(table, votes.items)
     found = refit(votes, sbm.Model(n, 4, [A(0.85, 0.15)] * 3), rng).annotators
-    np.testing.assert_allclose([(a.p, a.q) for a in found], [*chances, (0.85, 0.15)], atol=0.06)
+    assert [a.p for a in found] == pytest.approx([*chances[:, 0], 0.85], abs=0.1)
+    assert [a.q for a in found] == pytest.approx([*chances[:, 1], 0.15], abs=0.04)
 
 
 def test_questions_are_new_and_go_to_the_least_certain_items():

@@ -82,7 +82,7 @@ def _evolve(model: Model, start: str, busy: Array) -> FixedPoint:
     overlap = None
     while overlap is None:
         accuracy = [generation(beliefs, tree, state)[0] for _ in range(length)]
-        means.append((float(np.mean(accuracy)) * r - 1) / (r - 1))
+        means.append(min((float(np.mean(accuracy)) * r - 1) / (r - 1), 1.0))
         if stable and purity(beliefs) < _FADED:
             return nothing
         if len(means) >= 5 and abs(means[-1] - means[-3]) < 0.4 / math.sqrt(population):
