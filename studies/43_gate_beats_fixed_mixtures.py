@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 import sbmsim as sbm
 from sbmsim.sweep import Check, Claim, Data, Evidence, Preset, Sweeps, mean, unpack
 
+QUICK = 120  # test tasks
 FIXED = ["uniform", "global", "best-single"]
 ORDER = [*FIXED, "untrained", "dawid-skene", "fuse"]
 NAMES = {"gate": "gate alone", "learner": "gate, refined", "backbone": "gate and backbone"}
@@ -59,7 +60,8 @@ def votes(fit: Any, tests: int, rng: np.random.Generator) -> Iterator[pd.DataFra
 def backbone(fit: Any, tests: int, rng: np.random.Generator) -> Iterator[pd.DataFrame]:
     learner = fit()
     yield scored(learner, unseen(tests, rng), "learner", rng).assign(method="backbone")
-    yield scored(learner, unseen(tests // 4, rng), "fuse", rng)  # which is slow on small tasks
+    if tests > QUICK:  # fuse is slow on small tasks, and no check needs it
+        yield scored(learner, unseen(tests // 4, rng), "fuse", rng)
 
 
 def variants(fit: Any, tests: int, rng: np.random.Generator) -> Iterator[pd.DataFrame]:
@@ -79,7 +81,9 @@ def trial(rng: np.random.Generator, part: str, steps: int, tests: int) -> dict[s
 
 def sweeps(preset: Preset) -> Sweeps:
     grid = {"part": ["votes", "backbone", "variants"], "steps": preset.pick(250, 400)}
-    return {"runs": (sbm.Study(trial, grid | {"tests": preset.pick(120, 210)}), preset.pick(1, 3))}
+    return {
+        "runs": (sbm.Study(trial, grid | {"tests": preset.pick(QUICK, 210)}), preset.pick(1, 3))
+    }
 
 
 def checks(data: Data, preset: Preset) -> Evidence:
@@ -98,7 +102,8 @@ def figure(data: Data, fig: Figure) -> None:
     rows = unpack(data["runs"])
     left, right = fig.subplots(1, 2, sharey=True, width_ratios=[3, 2])
     fig.set_figheight(4)
-    plain = rows[rows.part != "variants"].set_index("method").loc[[*ORDER, *RIVALS, "backbone"]]
+    plain = rows[rows.part != "variants"].set_index("method")
+    plain = plain.loc[[name for name in (*ORDER, *RIVALS, "backbone") if name in plain.index]]
     sbm.plot.groups(left, plain.reset_index().replace(NAMES), "method", "ari", "case")
     left.set(title="(a) Unseen domains", ylabel="ARI", ylim=(-0.05, 1))
     sbm.plot.groups(right, rows[rows.part == "variants"].replace(NAMES), "case", "ari", "method")
