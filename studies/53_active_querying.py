@@ -120,7 +120,7 @@ def figure(data: Data, fig: Figure) -> None:
     held_out.set_ylabel("share that agree with it")
     both = {"chosen pairs": data["chosen"], "random pairs": data["random, for estimates"]}
     rows = pd.concat(both, names=["pairs"]).reset_index().melt("pairs", list(ESTIMATORS))
-    sbm.plot.groups(estimates, rows, "variable", "value", "pairs")
+    sbm.plot.groups(estimates, rows.replace(FITTED, "agreement"), "variable", "value", "pairs")
     sbm.plot.curve(estimates, [-0.4, 2.4], [P - Q] * 2, "true")
     estimates.set(
         title=f"(c) Estimates at {MIDWAY} votes an item", xlabel="estimator", ylabel="p − q"

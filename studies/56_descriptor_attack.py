@@ -124,7 +124,7 @@ def figure(data: Data, fig: Figure) -> None:
         index=["replicate", "task"], columns="gate", values="kept"
     )
     price = clean[[FEATURES, ADVERSARIAL, SEEDS, DIVERSE, VOTES]].rsub(clean[PLAIN], axis=0).melt()
-    sbm.plot.groups(right, price.replace(" ", "\n", regex=True), "gate", "value")
+    sbm.plot.groups(right, price, "gate", "value")
     right.axhline(0, color="0.7", linewidth=0.8)
     right.set(title="(b) The price on clean tasks", xlabel="defence", ylabel="share of τ lost")
 
