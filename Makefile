@@ -7,8 +7,9 @@ BIN := .venv/bin
 reproduce: .venv/has-package
 	$(BIN)/sbmsim reproduce --preset quick --out out
 
+# The tests fill both cores, on which a second BLAS thread would only spin.
 test: .venv/has-dev
-	$(BIN)/pytest --nbmake --numprocesses 2 --dist loadfile
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest --nbmake --numprocesses 2 --dist loadfile
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .

@@ -28,11 +28,11 @@ def refit(votes: Votes, model: Model, rng: Rng = None) -> Model:
     """
     best_scores(votes, model)  # which checks that the two go together
     (start, j, who, vote), r = votes._listing, model.r
-    i, seed = rows_of(start), int(np.random.default_rng(rng).integers(2**63))
+    i, beliefs = rows_of(start), None
     pair = np.cumsum((np.diff(i, prepend=-1) | np.diff(j, prepend=-1)) != 0) - 1
     places = {name: k for k, name in enumerate(votes.annotators) if votes.unlisted[name] != "no"}
     for _ in range(_ROUNDS):
-        beliefs, pairs = posterior(votes, model, _SWEEPS, seed), best_scores(votes, model)
+        beliefs, pairs = posterior(votes, model, _SWEEPS, rng, beliefs), best_scores(votes, model)
         if np.mean(np.sum((beliefs - beliefs.mean(axis=0)) ** 2, axis=1)) < _FADED / r:
             raise ValueError(
                 "the votes show no classes under this model: collect more, or start from "

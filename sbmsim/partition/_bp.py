@@ -65,9 +65,16 @@ def belief_propagation(
     return labels.astype(np.int64)
 
 
-def posterior(votes: Votes, model: Model, sweeps: int, rng: Rng) -> Array:
-    """[item, class]: the beliefs after at most so many sweeps."""
-    beliefs = bp_labels(best_scores(votes, model), prior_of(model), sweeps, streams(rng))[1]
+def posterior(
+    votes: Votes, model: Model, sweeps: int, rng: Rng, near: Array | None = None
+) -> Array:
+    """[item, class]: the beliefs after at most so many sweeps, started `near` earlier ones."""
+    pairs, prior = best_scores(votes, model), prior_of(model)
+    if near is None:
+        beliefs = bp_labels(pairs, prior, sweeps, streams(rng))[1]
+    else:
+        trust = (near.max(axis=1) * model.r - 1) / (model.r - 1)
+        beliefs = _settle(pairs, prior, near.argmax(axis=1).astype(np.int32), trust, sweeps)[0]
     return beliefs / beliefs.sum(axis=1, keepdims=True)
 
 
