@@ -7,7 +7,7 @@ BIN := .venv/bin
 reproduce: .venv/has-package
 	$(BIN)/sbmsim reproduce --preset quick --out out
 
-# The tests fill both cores, on which a second BLAS thread would only spin.
+# The test processes fill both cores, so each gets one BLAS thread.
 test: .venv/has-dev
 	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest --nbmake --numprocesses 2 --dist loadfile
 

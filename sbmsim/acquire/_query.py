@@ -14,7 +14,7 @@ from scipy.special import entr
 from .._base.checks import Array, amounts, by_name, whole
 from .._base.random import Rng
 from ..mixing._mix import check_votes
-from ..partition._bp import posterior
+from ..partition._bp import best_scores, posterior
 from ..planted import Model
 from ..theory._approximation import need_classes
 from ..votes import Votes
@@ -40,7 +40,7 @@ def next_pairs(
     need_classes(model)
     beliefs = np.full((n, model.r), 1 / model.r)
     if len(votes):
-        beliefs = posterior(votes, model, _SWEEPS, rng)
+        beliefs = posterior(best_scores(votes, model), model, _SWEEPS, rng)
     prices = amounts("costs", by_name("costs", costs, model.names), len(model.names))
     chances = np.array([(a.p, a.q) for a in model.annotators])
     useful = np.array([votes.unlisted.get(name) != "no" for name in model.names])

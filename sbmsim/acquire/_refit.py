@@ -13,7 +13,7 @@ from ..partition._bp import MAX_ODDS, best_scores, posterior
 from ..partition._convergence import ConvergenceWarning
 from ..planted import Model
 from ..votes import Votes
-from ..votes._listing import rows_of
+from ..votes._listing import pairs_of, rows_of
 
 _ROUNDS, _SWEEPS, _TOLERANCE = 100, 200, 5e-4
 _FADED = 0.01  # the beliefs' mean purity, below which they know nothing
@@ -26,13 +26,13 @@ def refit(votes: Votes, model: Model, rng: Rng = None) -> Model:
     start under which the classes can be found, so guess the annotators too good rather than too
     poor. Sources that list only links, and annotators with no votes, are left as they are.
     """
-    best_scores(votes, model)  # which checks that the two go together
+    pairs = best_scores(votes, model)
     (start, j, who, vote), r = votes._listing, model.r
     i, beliefs = rows_of(start), None
-    pair = np.cumsum((np.diff(i, prepend=-1) | np.diff(j, prepend=-1)) != 0) - 1
+    pair = pairs_of(votes._listing)
     places = {name: k for k, name in enumerate(votes.annotators) if votes.unlisted[name] != "no"}
     for _ in range(_ROUNDS):
-        beliefs, pairs = posterior(votes, model, _SWEEPS, rng, beliefs), best_scores(votes, model)
+        beliefs = posterior(pairs, model, _SWEEPS, rng, beliefs)
         if np.mean(np.sum((beliefs - beliefs.mean(axis=0)) ** 2, axis=1)) < _FADED / r:
             raise ValueError(
                 "the votes show no classes under this model: collect more, or start from "
@@ -55,6 +55,7 @@ def refit(votes: Votes, model: Model, rng: Rng = None) -> Model:
         model = replace(model, annotators=crowd)
         if moved < _TOLERANCE:
             return model
+        pairs = best_scores(votes, model)
     warnings.warn("p and q did not settle, so they may be off", ConvergenceWarning, stacklevel=2)
     return model
 

@@ -59,7 +59,8 @@ def draw(
         shown = shown * propensity[asked.i] * propensity[asked.j]
     place = rng.random(len(reach)) * reach
     vote = place < shown * chance(asked)
-    i, j, who, vote = (a[vote | (place < shown) & (rate[asked.who] < 1)] for a in (*asked, vote))
+    listed = vote | (place < shown) & (rate[asked.who] < 1)
+    i, j, who, vote = (a[listed] for a in (*asked, vote))
     order = listing_order(i, j, who)
     listing = Listing(row_starts(i, model.n), j[order], who[order], vote[order].astype(np.int8))
     return Votes(listing, pd.RangeIndex(model.n), model.names, silence_of(model))

@@ -14,7 +14,7 @@ from .._base.checks import Array
 from .._base.random import streams
 from ..partition._moves import multilevel
 from ..votes import Votes
-from ..votes._listing import rows_of
+from ..votes._listing import pairs_of
 from ._ballots import Ballots, regroup
 from ._chain import Chain
 from ._posterior import Fit, Posterior, Tally
@@ -83,9 +83,9 @@ def were_chosen(ballots: Ballots, fit: Fit) -> bool:
 def reconsider(votes: Votes, free: Chain, rng: np.random.Generator) -> Found:
     """Of the free fit, a shortlist and blocks, the first that predicts nearly best."""
     ballots, r, state = free.posterior.ballots, free.wanted, streams(rng)
-    start, other, who, vote = votes._listing
+    _, _, who, vote = votes._listing
     hidden = (rng.random(len(who)) < _HIDDEN) & ~ballots.links_only[who]
-    pair = np.cumsum((np.diff(rows_of(start), prepend=-1) | np.diff(other, prepend=-1)) != 0) - 1
+    pair = pairs_of(votes._listing)
     seen, unseen = regroup(votes, hidden), (pair[hidden], who[hidden], vote[hidden])
     chains = [Search(Posterior(seen), r, rng).run().chain]  # `free` has seen the hidden answers
     chains += [Asked(seen, shortlist).start(r, state) for shortlist in (True, False)]

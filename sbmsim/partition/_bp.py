@@ -66,10 +66,10 @@ def belief_propagation(
 
 
 def posterior(
-    votes: Votes, model: Model, sweeps: int, rng: Rng, near: Array | None = None
+    pairs: Pairs, model: Model, sweeps: int, rng: Rng, near: Array | None = None
 ) -> Array:
     """[item, class]: the beliefs after at most so many sweeps, started `near` earlier ones."""
-    pairs, prior = best_scores(votes, model), prior_of(model)
+    prior = prior_of(model)
     if near is None:
         beliefs = bp_labels(pairs, prior, sweeps, streams(rng))[1]
     else:

@@ -31,6 +31,12 @@ def rows_of(start: Array) -> Array:
     return np.repeat(np.arange(len(start) - 1, dtype=np.int32), np.diff(start))
 
 
+def pairs_of(listing: Listing) -> Array:
+    """The pair of each vote, numbered in order."""
+    new = np.diff(rows_of(listing.start), prepend=-1) | np.diff(listing.other, prepend=-1)
+    return np.cumsum(new != 0) - 1
+
+
 def listing_order(i: Array, j: Array, who: Array) -> Array:
     """The order that sorts entries by i, then j, then annotator."""
     rows, columns, annotators = (int(key.max(initial=0)) + 1 for key in (i, j, who))
