@@ -134,7 +134,7 @@ def omniglot(folder):
 def lead(frame, score, rival, ours="learner"):
     """The learner's lead, averaged over the domains, with a 95% interval over the seeds."""
     means = frame.pivot_table(score, ["seed", "domain"], "method").groupby("seed").mean()
-    found = sbm.sweep.mean(means[ours] - means[rival], alarm=0.05)
+    found = sbm.sweep.mean(means[ours] - means[rival], false_alarm=0.05)
     print(
         f"  {ours} over {rival}, {score}: {found.value:+.3f} [{found.low:+.3f}, {found.high:+.3f}]"
     )

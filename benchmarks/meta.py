@@ -49,7 +49,7 @@ def one_seed(seed):
 
 
 def shown(values):
-    found = sbm.sweep.mean(values, alarm=0.05)
+    found = sbm.sweep.mean(values, false_alarm=0.05)
     return f"{found.value:.3f} ± {found.high - found.value:.3f}"
 
 

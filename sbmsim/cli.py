@@ -2,6 +2,7 @@
 
 import io
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
@@ -12,8 +13,8 @@ from ._base.version import __version__
 from .batch._array.backend import DeviceError, gpu
 from .report._catalog import built_in, load
 from .report._claims import Finding
+from .report._errors import CommandError
 from .report._fusion import fuse_file
-from .report._output import CommandError
 from .report._reproduce import reproduce
 from .sweep import Preset, SweepError
 from .sweep._workers import Workers
@@ -66,7 +67,7 @@ def _reproduce(
         The address of a Dask scheduler, to run the trials on its cluster.
     """
     if jobs and scheduler:
-        raise SweepError("give --jobs or --scheduler, not both: a cluster sets its own size")
+        raise CommandError("give --jobs or --scheduler, not both: a cluster sets its own size")
     if device == "gpu" and not scheduler:
         gpu()  # refuse now, not after the studies that need none
         jobs = jobs or 1  # a batch is sized to have the device to itself
@@ -183,7 +184,7 @@ def _learn(
     print(f"Learner: {out / 'learner.npz'}")
 
 
-def _warn(message: str) -> None:
+def _warn(message: object, *where: object, **more: object) -> None:
     print(f"sbmsim: warning: {message}", file=sys.stderr, flush=True)
 
 
@@ -191,9 +192,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # not every terminal has a τ
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        _app(arguments)
+        with warnings.catch_warnings():
+            warnings.showwarning = _warn
+            _app(arguments)
     except (SweepError, CommandError, DeviceError, OSError) as error:
         print(f"sbmsim: {error}", file=sys.stderr)
+        return 1
+    except MemoryError as error:
+        print(f"sbmsim: not enough memory. {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt as stop:
         print(f"sbmsim: stopped. {stop}", file=sys.stderr)

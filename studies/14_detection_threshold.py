@@ -98,7 +98,7 @@ def figure(data: Data, fig: Figure) -> None:
     classes.set(title="(c) More classes", xlabel="τ")
 
     rows = data["scaling"]
-    found = jackknife(rows, threshold, alarm=0.05)
+    found = jackknife(rows, threshold, false_alarm=0.05)
     rows = rows.assign(scaled=rows.overlap * rows.n ** (1 / 6))
     sbm.plot.measured(scaling, rows, "tau", "scaled", "n", label="n = {:,}", linestyle=":")
     label = f"fit: {found.value:.3f} ± {found.high - found.value:.3f}"

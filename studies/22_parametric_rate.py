@@ -34,7 +34,7 @@ def sweeps(preset: Preset) -> Sweeps:
     sizes = preset.pick([150, 600, 2400], [150, 300, 600, 1200, 2400, 4800, 9600])
     return {
         "pooled": (sbm.Study(pooled, grid), preset.pick(32, 128)),
-        "sparse": (sbm.Study(sparse, {"n": sizes}), preset.pick(32, 64)),
+        "sparse": (sbm.Study(sparse, {"n": sizes}), 64),
     }
 
 
@@ -70,7 +70,7 @@ def figure(data: Data, fig: Figure) -> None:
         look: dict = {"color": "C2", "marker": "D"} if ax is axes[2] else {}  # as K = 3 elsewhere
         sbm.plot.measured(ax, rows, "N", "error", "K", linestyle=":", **look)
         rows = rows[rows.K >= 3] if ax is axes[0] else rows
-        fit, ends = jackknife(rows, slope, alarm=0.05), np.array([rows.N.min(), rows.N.max()])
+        fit, ends = jackknife(rows, slope, false_alarm=0.05), np.array([rows.N.min(), rows.N.max()])
         first = rows.groupby("N").error.mean().iloc[0]
         label = f"fit: slope {fit.value:.3f} ± {fit.high - fit.value:.3f}".replace("-", "−")
         sbm.plot.curve(ax, ends, first * (ends / ends[0]) ** fit.value, label)

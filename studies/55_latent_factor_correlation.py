@@ -20,8 +20,8 @@ ESTIMATORS: dict[str, dict[str, Any]] = {
 def trial(rng: np.random.Generator, n: int, level: str, strength: float) -> dict[str, list]:
     """Three annotators share the nuisance. Only the estimates with an anchor see the fourth."""
     three, four = (sbm.Model(n, 2, [sbm.Annotator(0.7, 0.3, 0.5)] * K) for K in (3, 4))
-    shared = sbm.departures.nuisance(three, strength, rng, level=level)[0]
-    anchored = sbm.departures.nuisance(four, [strength] * 3 + [0], rng, level=level)[0]
+    shared = sbm.departures.nuisance(three, strength, rng, per=level)[0]
+    anchored = sbm.departures.nuisance(four, [strength] * 3 + [0], rng, per=level)[0]
     gaps = []
     for options in ESTIMATORS.values():
         found = sbm.estimate(anchored if "anchor" in options else shared, 2, **options).annotators
@@ -43,7 +43,7 @@ def limit(level: str, strength: float, estimator: str) -> float:
 def sweeps(preset: Preset) -> Sweeps:
     strengths = preset.pick([0, 0.3, 0.55], [0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.55])
     grid = {"n": preset.pick(170, 250), "level": list(LEVELS), "strength": strengths}
-    return {"runs": (sbm.Study(trial, grid), preset.pick(16, 24))}
+    return {"runs": (sbm.Study(trial, grid), 24)}
 
 
 def checks(data: Data, preset: Preset) -> Evidence:

@@ -27,7 +27,9 @@ def test_jackknife_intervals_cover_a_slope():
         frame = pd.DataFrame(
             {"replicate": np.arange(30) // 3, "x": x, "y": rng.normal(2 * x, 1 + x)}
         )
-        _, low, high = jackknife(frame, lambda rows: np.polyfit(rows.x, rows.y, 1)[0], alarm=0.1)
+        _, low, high = jackknife(
+            frame, lambda rows: np.polyfit(rows.x, rows.y, 1)[0], false_alarm=0.1
+        )
         return low <= 2 <= high
 
     assert 0.83 <= np.mean([covers() for _ in range(300)]) <= 0.97

@@ -37,7 +37,7 @@ def assert_share(events, where, chance, slack=0):
         lambda: departures.overlapping(MODEL, 0, 0),
         lambda: departures.latent_space(MODEL, 0, 0),
         lambda: departures.regrouped(MODEL, 0),
-        lambda: departures.nuisance(MODEL, [0.4, 0.02, 0], 0, level="pair"),
+        lambda: departures.nuisance(MODEL, [0.4, 0.02, 0], 0, per="pair"),
         lambda: departures.nuisance(MODEL, [0.4, 0.02, 0], 0),
     ],
 )

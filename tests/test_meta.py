@@ -12,7 +12,7 @@ import pytest
 import sbmsim as sbm
 from sbmsim import meta
 from sbmsim.meta import _fit
-from sbmsim.votes._dense import dense, listed
+from sbmsim.votes._sheet import from_sheet, to_sheet
 
 SMALL = {"n": (30, 40), "r": (2, 3), "rate": 0.35}  # all pad to one size, so little is compiled
 VOTES_ONLY = meta.Recipe(backbone=None)
@@ -121,8 +121,8 @@ def test_padding_changes_nothing(learner, unseen, monkeypatch):
 
 def test_silent_annotators_change_no_weight(gate, unseen):
     task = unseen[0][0]
-    sheet = np.concatenate([dense(task.votes), np.zeros_like(dense(task.votes))])
-    weights = gate.weights(meta.Task(listed(sheet, list("abcdefghij"))))
+    sheet = np.concatenate([to_sheet(task.votes), np.zeros_like(to_sheet(task.votes))])
+    weights = gate.weights(meta.Task(from_sheet(sheet, list("abcdefghij"))))
     assert list(weights) == pytest.approx([*gate.weights(task), *[0] * 5], abs=1e-4)
 
 

@@ -15,7 +15,7 @@ from sbmsim.meta._backbone import own_votes
 from sbmsim.meta._channels import VoteChannel, same_class
 from sbmsim.meta._describe import rank_one
 from sbmsim.meta._layers import one_hot
-from sbmsim.votes._dense import dense, listed, triangle_moments
+from sbmsim.votes._sheet import from_sheet, to_sheet, triangle_moments
 
 SMALL = {"n": 24, "r": 3, "rate": 0.6}
 
@@ -28,10 +28,10 @@ def drawn():
 def test_dense_votes_agree_with_the_librarys_mix():
     crowd = [sbm.Annotator(0.8, 0.3, 0.5), sbm.Annotator(0.5, 0.1)]
     votes, _ = sbm.Model(12, 2, crowd).sample(0)
-    sheet = dense(votes)
+    sheet = to_sheet(votes)
     for k, w in enumerate(np.eye(2)):
         assert (sheet[k] == sbm.mix(votes, w, "sign").toarray()).all()
-    assert (dense(listed(sheet, ["a", "b"])) == sheet).all()
+    assert (to_sheet(from_sheet(sheet, ["a", "b"])) == sheet).all()
 
 
 def test_triangle_moments_are_sums_over_triangles():
@@ -49,7 +49,7 @@ def test_a_rank_one_tensor_gives_its_vector_back():
 def test_dawid_skene_finds_the_best_weights():
     """Its error has a spread of at most 0.006, so 0.03 is missed with a chance below 1e-4."""
     crowd = [sbm.Annotator(p, 1 - p, 0.9) for p in (0.9, 0.8, 0.7, 0.3)]
-    found = _weightings.dawid_skene(dense(sbm.Model(200, 2, crowd).sample(0)[0]), 0.5)
+    found = _weightings.dawid_skene(to_sheet(sbm.Model(200, 2, crowd).sample(0)[0]), 0.5)
     assert found / np.abs(found).sum() == pytest.approx(np.array([4, 3, 2, -2]) / 11, abs=0.03)
 
 
@@ -57,7 +57,7 @@ def test_refinement_uses_log_likelihood_ratios_and_hears_a_copy_once():
     """Over seeds the largest error is 0.023 ± 0.012: a chance below 1e-4 to fail."""
     model = sbm.Model(200, 2, [sbm.Annotator(0.8, 0.3, 0.8)])
     votes, truth = model.sample(0)
-    sheet, expected = dense(votes), sbm.mix(votes, None, "llr", model).toarray()
+    sheet, expected = to_sheet(votes), sbm.mix(votes, None, "llr", model).toarray()
     for copies in (1, 3):
         found = VoteChannel(sheet.repeat(copies, 0)).ratios(same_class(truth))
         assert np.abs(found - expected).max() < 0.1
@@ -65,7 +65,7 @@ def test_refinement_uses_log_likelihood_ratios_and_hears_a_copy_once():
 
 def test_the_backbone_votes_as_the_neighbour_builder_does():
     z = np.random.default_rng(0).normal(size=(40, 5))
-    expected = dense(sbm.annotate.neighbors(z - z.mean(0), k=4))[0]
+    expected = to_sheet(sbm.annotate.neighbors(z - z.mean(0), k=4))[0]
     assert (own_votes(z, np.ones(40), 4) == expected).all()
 
 
@@ -162,7 +162,9 @@ def outer_loss_of(gradient):
 def test_one_inner_step_is_the_textbook_one():
     x, members, _, _ = outer_loss_of("head-only")
     backbone = {"linear": np.eye(3), "bias": np.zeros(3)}
-    head = meta.Adapter(head="linear", steps=1, rate=0.5)._adapt({"backbone": backbone}, x, members)
+    head = meta.Adapter(head="linear", steps=1, learning_rate=0.5)._adapt(
+        {"backbone": backbone}, x, members
+    )
     z = x / np.linalg.norm(x, axis=1, keepdims=True)
     expected = 0.5 * z.T @ (members[:, :2] - softmax(np.zeros((6, 2)), 1)) / 6
     assert head["head"]["w"][:, :2] == pytest.approx(expected, abs=1e-6)

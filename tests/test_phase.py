@@ -155,7 +155,7 @@ def test_the_threshold_extrapolates_to_the_known_one_and_resumes(tmp_path):
     """Over 40 seeds the limit was 4.08 ± 0.09, so a false alarm is below 1e-3."""
 
     def run():
-        options = {"sizes": [400, 1600, 6400], "store": tmp_path / "store", "jobs": 1}
+        options = {"n": [400, 1600, 6400], "store": tmp_path / "store", "jobs": 1}
         return threshold(lambda degree, n: voter(degree, 0.75, n), {"degree": (1, 10)}, **options)
 
     found, again = run(), run()
@@ -229,9 +229,9 @@ def at_p(degree):
         (lambda: diagram(pair, {"w": [0, 1], "degree": [1, 2]}, "bp"), "weights and calibration"),
         (lambda: threshold(at_p, {"degree": (9, 12)}, jobs=1), "does not cross .* Widen"),
         (lambda: threshold(lambda p: voter(6, p), {"p": (0.1, 0.9)}, jobs=1), "more than once"),
-        (lambda: threshold(lambda c, n: at_p(c), {"c": (1, 9)}, sizes=[5, 6, 7]), "of the n that"),
+        (lambda: threshold(lambda c, n: at_p(c), {"c": (1, 9)}, n=[5, 6, 7]), "of the n that"),
         (lambda: threshold(at_p, {"degree": (1, 2, 3)}), r"needs \(low, high\)"),
-        (lambda: threshold(at_p, {"degree": (1, 9)}, sizes=[100, 200]), "three or more sizes"),
+        (lambda: threshold(at_p, {"degree": (1, 9)}, n=[100, 200]), "three or more sizes"),
         (lambda: threshold(at_p, {"degree": (1, 9)}, metric="ari"), "give a level"),
         (lambda: Explorer(voter, GRID, {"q": 1}), "unknown slider 'q'"),
     ],

@@ -230,11 +230,14 @@ def test_rearranged_votes_are_the_same_votes():
     ("call", "message"),
     [
         (lambda: models(above=2, below=1), "both above 2 and below 1"),
-        (lambda: models(below=-1), "below must be a positive number"),
+        (lambda: models(below=-1), "below must be a finite number above 0"),
         (lambda: models(n=(50, 10)), r"\(least, most\)"),
         (lambda: models(n=3, r=4), "cannot be made of"),
         (lambda: check_inequality(0, 1, models(n=4, r=2, K=1, above=50), examples=3), "raise n"),
-        (lambda: check_bound(lambda m, g: 0, 1, st.none(), alarm=0), "alarm must be a chance"),
+        (
+            lambda: check_bound(lambda m, g: 0, 1, st.none(), false_alarm=0),
+            "alarm must be a chance",
+        ),
         (lambda: check_bound(lambda m, g: 0, 1, st.none(), exceptions=0.999), "bad samples"),
         (lambda: check_partitioner(spectral, skip=["speed"]), "unknown check 'speed'"),
         (lambda: check_partitioner(spectral, n=50), "100 items a class"),

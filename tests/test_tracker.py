@@ -78,7 +78,7 @@ def test_annotators_may_be_absent_or_silent_and_a_refused_task_changes_nothing()
         (lambda: sbm.Tracker(1), "r must be"),
         (lambda: sbm.Tracker(2, false_alarm=-1), "false_alarm must be a probability"),
         (lambda: sbm.Tracker(2, window=0), "window must be"),
-        (lambda: sbm.Tracker(2, range(17)), "1 to 16 different annotators"),
+        (lambda: sbm.Tracker(2, range(17)), "1 to 16 different names"),
         (lambda: sbm.Tracker(2).weights, "no task yet"),
         (lambda: sbm.Tracker(2).update(sbm.graph_model(600, 2, 3, 2).sample(0)[0]), "3 to 512"),
     ],

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import psutil
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -14,10 +13,13 @@ Array = NDArray[Any]
 MAX_ITEMS = 2**31 - 1  # items are indexed with 32 bits
 
 
+def _finite(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
 def whole(name: str, value: Any, least: int = 1) -> int:
     """`value` as an int. Whole floats, such as 1e5, are accepted."""
-    number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    if not (number and float(value).is_integer() and value >= least):
+    if not (_finite(value) and float(value).is_integer() and value >= least):
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value)
 
@@ -28,9 +30,20 @@ def probability(name: str, value: Any) -> float:
     return float(value)
 
 
+def real(name: str, value: Any) -> float:
+    if not _finite(value):
+        raise ValueError(f"{name} must be a finite number, not {value!r}")
+    return float(value)
+
+
+def positive(name: str, value: Any) -> float:
+    if not (_finite(value) and value > 0):
+        raise ValueError(f"{name} must be a finite number above 0, not {value!r}")
+    return float(value)
+
+
 def amount(name: str, value: Any) -> float:
-    number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    if not (number and 0 <= value < math.inf):
+    if not (_finite(value) and value >= 0):
         raise ValueError(f"{name} must be a finite number of at least 0, not {value!r}")
     return float(value)
 
@@ -89,13 +102,3 @@ def mixture_weights(weights: Any, count: int) -> Array:
     if not np.isfinite(array).all():
         raise ValueError(f"weights must be finite, with no NaN: got {array.tolist()}")
     return array
-
-
-def fits_in_memory(size: float, what: str, remedy: str) -> None:
-    """Refuse, before allocating, work that needs more bytes than the machine has."""
-    total = psutil.virtual_memory().total
-    if size > total:
-        raise MemoryError(
-            f"{what} would need about {size / 2**30:,.0f} GiB, and this machine has "
-            f"{total / 2**30:,.0f} GiB of memory: {remedy}"
-        )

@@ -1,4 +1,4 @@
-"""Estimates with two-sided intervals. `alarm` is the chance that an interval misses the truth."""
+"""Estimates with two-sided intervals, which miss the truth with the chance `false_alarm`."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 if TYPE_CHECKING:
     import pandas as pd
 
-ALARM = 1e-4
+FALSE_ALARM = 1e-4
 FEWEST = 8  # replicates, below which their spread says too little to trust
 _BLOCKS = 32
 
@@ -23,7 +23,7 @@ class Interval(NamedTuple):
     high: float
 
 
-def mean(values: ArrayLike, *, alarm: float = ALARM) -> Interval:
+def mean(values: ArrayLike, *, false_alarm: float = FALSE_ALARM) -> Interval:
     """Student's interval, for independent values that are roughly normal on average.
 
     Values that are all 0 or 1 get `proportion`'s. Others that are all equal say nothing of their
@@ -32,27 +32,30 @@ def mean(values: ArrayLike, *, alarm: float = ALARM) -> Interval:
     values = np.asarray(values, dtype=float)
     count = len(values)
     if count and np.isin(values, (0, 1)).all():
-        return proportion(values, alarm=alarm)
+        return proportion(values, false_alarm=false_alarm)
     if count >= FEWEST and np.ptp(values) == 0:
-        value, unseen = float(values[0]), proportion(np.zeros(count), alarm=alarm).high
+        value, unseen = float(values[0]), proportion(np.zeros(count), false_alarm=false_alarm).high
         return Interval(value, value - unseen * abs(value), value + unseen * abs(value))
     error = values.std(ddof=1) / math.sqrt(count) if count > 1 else math.inf
-    return _student(float(values.mean()) if count else math.nan, error, count, alarm)
+    return _student(float(values.mean()) if count else math.nan, error, count, false_alarm)
 
 
-def proportion(events: ArrayLike, *, alarm: float = ALARM) -> Interval:
+def proportion(events: ArrayLike, *, false_alarm: float = FALSE_ALARM) -> Interval:
     """Clopper and Pearson's exact interval, for independent yes-or-no events."""
     from scipy.special import betaincinv
 
     events = np.asarray(events, dtype=bool)
     count, hits = len(events), int(events.sum())
-    low = betaincinv(hits, count - hits + 1, alarm / 2) if hits else 0.0
-    high = betaincinv(hits + 1, count - hits, 1 - alarm / 2) if hits < count else 1.0
+    low = betaincinv(hits, count - hits + 1, false_alarm / 2) if hits else 0.0
+    high = betaincinv(hits + 1, count - hits, 1 - false_alarm / 2) if hits < count else 1.0
     return Interval(hits / count if count else math.nan, float(low), float(high))
 
 
 def jackknife(
-    frame: pd.DataFrame, statistic: Callable[[pd.DataFrame], float], *, alarm: float = ALARM
+    frame: pd.DataFrame,
+    statistic: Callable[[pd.DataFrame], float],
+    *,
+    false_alarm: float = FALSE_ALARM,
 ) -> Interval:
     """For any smooth statistic of a sweep's frame, such as a difference, a slope or a fit.
 
@@ -63,13 +66,13 @@ def jackknife(
     if count < FEWEST:
         return Interval(value, -math.inf, math.inf)
     others = [statistic(frame[block != left]) for left in block.unique()]
-    return _student(value, math.sqrt((count - 1) * np.var(others)), count, alarm)
+    return _student(value, math.sqrt((count - 1) * np.var(others)), count, false_alarm)
 
 
-def _student(value: float, error: float, count: int, alarm: float) -> Interval:
+def _student(value: float, error: float, count: int, false_alarm: float) -> Interval:
     from scipy.special import stdtrit
 
     # A plot's 95% bar may rest on a few replicates. A verdict's far tail may not.
-    enough = count >= (FEWEST if alarm < 0.01 else 2)
-    reach = float(stdtrit(count - 1, 1 - alarm / 2) * error) if enough else math.inf
+    enough = count >= (FEWEST if false_alarm < 0.01 else 2)
+    reach = float(stdtrit(count - 1, 1 - false_alarm / 2) * error) if enough else math.inf
     return Interval(value, value - reach, value + reach)

@@ -1,37 +1,32 @@
-"""Allocating and reading large arrays inside kernels."""
+"""How much memory there is."""
 
-import mmap
-from typing import Any
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 
-import numpy as np
-from numba import types
+import psutil
 
-from .checks import Array
-from .jit import kernel
-
-_HUGE_PAGES = getattr(mmap, "MADV_HUGEPAGE", 0)  # only Linux has it
-_PAGE = 2**21
-_CACHED = 2**20  # bytes that stay near enough to need no prefetch
-_AHEAD = 128  # entries between a prefetch and its use
-AHEAD = np.uint64(_AHEAD)
-
-_madvise = types.ExternalFunction("madvise", types.intc(types.intp, types.intp, types.intc))
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
-@kernel
-def large(count: int, dtype: Any) -> Array:
-    """`np.empty`, on huge pages as NumPy's own would be and numba's is not.
-
-    Without them, reading a large array at random is mostly spent on translating addresses.
-    """
-    array = np.empty(count, dtype)
-    if _HUGE_PAGES and array.nbytes >= _PAGE:
-        first = np.int64(array.ctypes.data)
-        _madvise(first - first % mmap.PAGESIZE, array.nbytes, _HUGE_PAGES)
-    return array
+@cache
+def total_memory() -> int:
+    """The machine's, or the container's: past that a process is killed, with no error to catch."""
+    limits = [psutil.virtual_memory().total]
+    for path in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_bytes()))
+    return min(limits)
 
 
-@kernel
-def prefetch_until(array: Array, other: Array) -> Any:
-    """The entry of `other` up to which a pass should prefetch from `array`, AHEAD entries early."""
-    return np.uint64(max(len(other) - _AHEAD, 0) if array.nbytes > _CACHED else 0)
+def free_memory() -> int:
+    return min(psutil.virtual_memory().available, total_memory())
+
+
+def fits_in_memory(size: float, what: str, remedy: str) -> None:
+    """Refuse, before allocating, work that needs more bytes than there are."""
+    if size > total_memory():
+        raise MemoryError(
+            f"{what} would need about {size / 2**30:,.1f} GiB, and this machine has "
+            f"{total_memory() / 2**30:,.1f} GiB of memory: {remedy}"
+        )

@@ -17,7 +17,7 @@ import pandas as pd
 
 from .._base.checks import Array, amount, amounts, by_name, probability
 from ..planted import Model
-from ..planted._model import check_model, sizes_of
+from ..planted._model import check_model, has_equal_classes
 from ..theory import error_exponent, ks_ratio, predicted_overlap
 
 MAX_OVERLAPPING = 8  # annotators, where τ does not add
@@ -129,7 +129,7 @@ def _buyers(model: Model, prices: Array) -> Iterator[Callable[[float], Array]]:
 
 def _prices(model: Model, costs: Any) -> Array:
     check_model(model)
-    if np.ptp(sizes_of(model)) > 1:
+    if not has_equal_classes(model):
         raise ValueError("a budget is planned by the theory, which needs equal classes")
     return _pairs(model) * amounts("costs", by_name("costs", costs, model.names), len(model.names))
 

@@ -13,12 +13,13 @@ from scipy.special import entr
 
 from .._base.checks import Array, amounts, by_name, whole
 from .._base.random import Rng
-from ..mixing._mix import check_votes
 from ..partition._bp import best_scores, posterior
 from ..planted import Model
-from ..theory._approximation import need_classes
+from ..planted._annotator import chances_of
+from ..planted._model import need_classes
 from ..votes import Votes
 from ..votes._listing import rows_of
+from ..votes._votes import check_votes
 
 _SWEEPS = 60  # a ranking does not need beliefs that have settled
 _ROUNDS = 200  # of pairing that find nothing new, before giving up
@@ -42,7 +43,7 @@ def next_pairs(
     if len(votes):
         beliefs = posterior(best_scores(votes, model), model, _SWEEPS, rng)
     prices = amounts("costs", by_name("costs", costs, model.names), len(model.names))
-    chances = np.array([(a.p, a.q) for a in model.annotators])
+    chances = chances_of(model.annotators).T
     useful = np.array([votes.unlisted.get(name) != "no" for name in model.names])
     useful &= [a.p != a.q and a.rate > 0 for a in model.annotators]
     if not useful.any():

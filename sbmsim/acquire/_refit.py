@@ -9,8 +9,9 @@ import numpy as np
 
 from .._base.checks import Array
 from .._base.random import Rng
-from ..partition._bp import MAX_ODDS, best_scores, posterior
+from ..partition._bp import best_scores, posterior
 from ..partition._convergence import ConvergenceWarning
+from ..partition._messages import listed_odds
 from ..planted import Model
 from ..votes import Votes
 from ..votes._listing import pairs_of, rows_of
@@ -38,10 +39,7 @@ def refit(votes: Votes, model: Model, rng: Rng = None) -> Model:
                 "the votes show no classes under this model: collect more, or start from "
                 "annotators with a greater p − q"
             )
-        score = (pairs.excess + pairs.constant)[pair]
-        odds = np.clip(
-            (1 + (r - 1) * score) / np.maximum(1 - score, 1e-300), 1 / MAX_ODDS, MAX_ODDS
-        )
+        odds = listed_odds(pairs, r)[pair]
         same, crowd, moved = _together(beliefs[i], beliefs[j], odds), [], 0.0
         for name, old in zip(model.names, model.annotators, strict=True):
             mine = who == places.get(name, -1)

@@ -9,12 +9,11 @@ import math
 import numpy as np
 
 from .._base.checks import Array
-from .._base.jit import kernel
 from ..metrics import ari, misclustering, overlap, trial_scores
 from ..mixing._rule import Rule, score_pairs
 from ..mixing._scores import Pairs, voted_on
-from ..partition._bp import pair_odds
 from ..partition._links import both_ends
+from ..partition._messages import listed_odds, pair_odds
 from ..partition._moves import FEW, move, move_with_prior, multilevel
 from ..partition._spectral import spectral_labels
 from ..planted._sampler import Plan, draw
@@ -35,7 +34,8 @@ def correlation_trials(plan: Plan, rule: Rule, states: Array, out: Array) -> Non
 def _partition(pairs: Pairs, r: int, state: Array) -> tuple[Array, bool]:
     """Labels from the best scores, and whether the spectral start, if any, converged."""
     voted, converged = voted_on(pairs), True
-    ratios, constant = _ratios(pairs, r)
+    constant = math.log(pair_odds(pairs.constant, r))
+    ratios = np.log(listed_odds(pairs, r)) - constant
     problem = both_ends(pairs.start, pairs.other, ratios), voted.astype(float), constant
     if r <= FEW:
         labels, converged = spectral_labels(pairs, r, state)
@@ -49,12 +49,3 @@ def _partition(pairs: Pairs, r: int, state: Array) -> tuple[Array, bool]:
         move_with_prior(*problem, 1.0, labels, 1, len(labels), state)
     labels[~voted] = -1
     return labels, converged
-
-
-@kernel
-def _ratios(pairs: Pairs, r: int) -> tuple[Array, float]:
-    """L − L₀ for each listed pair, and L₀."""
-    constant, ratios = math.log(pair_odds(pairs.constant, r)), np.empty(len(pairs.excess))
-    for e in range(len(ratios)):
-        ratios[e] = math.log(pair_odds(pairs.excess[e] + pairs.constant, r)) - constant
-    return ratios, constant

@@ -4,14 +4,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numba
 import numpy as np
-import psutil
 
 from .._base.checks import Array
 from .._base.jit import kernel
+from .._base.memory import free_memory
 from .._base.random import Rng, streams
 from ..metrics import trial_scores
 from ..mixing._rule import Rule, score_pairs
-from ..partition._bp import SWEEPS, bp_labels, message_pairs, prior_of
+from ..partition._bp import prior_of
+from ..partition._messages import SWEEPS, bp_labels, message_pairs
 from ..partition._moves import FEW
 from ..partition._spectral import spectral_labels
 from ..planted import Model
@@ -53,7 +54,7 @@ def run_trials(
         for first in firsts:
             run(first)
     else:
-        room = max(int(psutil.virtual_memory().available / size), 1)
+        room = max(int(free_memory() / size), 1)
         with ThreadPoolExecutor(min(threads, room)) as pool:
             list(pool.map(run, firsts))
     return out

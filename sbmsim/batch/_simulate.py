@@ -11,8 +11,8 @@ from ..metrics import ari, misclustering, overlap
 from ..mixing._rule import Rule, linear_rule, optimal_rule
 from ..partition import ConvergenceWarning
 from ..planted import Model
-from ..theory._approximation import need_classes
-from ..theory._calibration import check_calibration
+from ..planted._model import need_classes
+from ..theory._calibration import chosen_calibration
 from ..theory._ratios import model_vote_values
 from ..votes import Votes
 from . import _cpu
@@ -22,12 +22,12 @@ from ._array import trials as array_trials
 DEVICES = ("cpu", "gpu")
 METRICS = ["overlap", "misclustering", "ari"]
 
-Partitioner = Callable[[Votes, int, np.random.Generator], ArrayLike]
+Method = Callable[[Votes, int, np.random.Generator], ArrayLike]
 
 
 def simulate(
     model: Model,
-    method: str | Partitioner = "spectral",
+    method: str | Method = "spectral",
     trials: int = 100,
     rng: Rng = None,
     device: str = "cpu",
@@ -64,7 +64,7 @@ def simulate(
 
 def trial_rows(
     model: Model,
-    method: str | Partitioner,
+    method: str | Method,
     trials: int,
     rng: Rng,
     device: str = "cpu",
@@ -89,20 +89,18 @@ def check_method(method: object, device: str, weights: object, calibration: str 
         raise ValueError('a method given as a function runs only with device="cpu"')
     if method != "spectral" and not (weights is None and calibration is None):
         raise ValueError('weights and calibration apply only to method="spectral"')
-    if calibration is not None:
-        check_calibration(calibration, weights)
+    chosen_calibration(calibration, weights)
 
 
 def _rule(model: Model, weights: ArrayLike | None, calibration: str | None) -> Rule:
-    if calibration is None:
-        calibration = "optimal" if weights is None else "center"
+    calibration = chosen_calibration(calibration, weights)
     if calibration == "optimal":
         return optimal_rule(model.annotators, model.correlation, model.r)
     w = mixture_weights(weights, len(model.annotators))
     return linear_rule(*model_vote_values(model, calibration), w)
 
 
-def _call(method: Partitioner, model: Model, trials: int, rng: Rng) -> Array:
+def _call(method: Method, model: Model, trials: int, rng: Rng) -> Array:
     rows = []
     # The method has a stream of its own: from the sampler's it could work out the truth.
     for seeds in np.random.default_rng(rng).integers(2**63, size=(trials, 2)):

@@ -10,8 +10,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._base.checks import Array, fits_in_memory
+from .._base.checks import Array
+from .._base.memory import fits_in_memory
 from ..planted import Model
+from ..planted._annotator import chances_of
 from ..planted._model import check_model, silence_of, sizes_of
 from ..votes import Votes
 from ..votes._listing import Listing, listing_order, row_starts
@@ -20,7 +22,7 @@ _DENSE = 0.95  # a pair's chance of being listed, past which all pairs are candi
 _BYTES = 120  # a candidate
 
 
-class Asked(NamedTuple):
+class Entries(NamedTuple):
     """Entries for pairs i < j, each with an annotator."""
 
     i: Array
@@ -37,13 +39,13 @@ def classes(model: Model, rng: np.random.Generator) -> Array:
 
 def between(model: Model, who: Array, sameness: Array) -> Array:
     """The chance of a 1-vote: q at a sameness of 0, and p at 1."""
-    p, q = np.array([(a.p, a.q) for a in model.annotators]).T
+    p, q = chances_of(model.annotators)
     return q[who] + (p - q)[who] * sameness
 
 
 def draw(
     model: Model,
-    chance: Callable[[Asked], Array],
+    chance: Callable[[Entries], Array],
     rng: np.random.Generator,
     spread: Array | float = 0.0,
     propensity: Array | None = None,
@@ -68,7 +70,7 @@ def draw(
 
 def candidates(
     model: Model, most: Array, rng: np.random.Generator, propensity: Array | None = None
-) -> tuple[Asked, Array]:
+) -> tuple[Entries, Array]:
     """Pairs, and the chance that each had of being drawn: for annotator k, at least
     most[k] × the two propensities. Each pair is hit a Poisson number of times.
     """
@@ -95,4 +97,4 @@ def candidates(
             reach = -np.expm1(-intensity * weight[i] * weight[j])
         parts.append((i.astype(np.int32), j.astype(np.int32), np.full(len(i), k, np.int32), reach))
     *entries, reach = map(np.concatenate, zip(*parts, strict=True))
-    return Asked(*entries), reach
+    return Entries(*entries), reach

@@ -8,9 +8,9 @@ from scipy.special import ndtri
 from .._base.checks import Array, amount, amounts, one_of, probability, propensities, whole
 from .._base.random import Rng
 from ..planted import Model
-from ..theory._approximation import need_classes
+from ..planted._model import need_classes
 from ..votes import Votes
-from ._draw import Asked, between, candidates, classes, draw
+from ._draw import Entries, between, candidates, classes, draw
 
 
 def degree_corrected(model: Model, degrees: ArrayLike, rng: Rng = None) -> tuple[Votes, Array]:
@@ -22,7 +22,7 @@ def degree_corrected(model: Model, degrees: ArrayLike, rng: Rng = None) -> tuple
     rng = np.random.default_rng(rng)
     truth = classes(model, rng)
 
-    def chance(at: Asked) -> Array:
+    def chance(at: Entries) -> Array:
         return between(model, at.who, truth[at.i] == truth[at.j])
 
     return draw(model, chance, rng, propensity=propensities(degrees, model.n)), truth
@@ -44,7 +44,7 @@ def overlapping(
     lent = weight * (rng.random(model.n) < probability("share", share))
     parts = (truth, 1 - lent), (second, lent)
 
-    def chance(at: Asked) -> Array:
+    def chance(at: Entries) -> Array:
         meet = [(a[at.i] == b[at.j]) * x[at.i] * y[at.j] for a, x in parts for b, y in parts]
         return between(model, at.who, np.sum(meet, axis=0))
 
@@ -62,7 +62,7 @@ def latent_space(model: Model, spread: float, rng: Rng = None) -> tuple[Votes, A
     points = rng.normal(0, amount("spread", spread), (model.n, model.r))
     points[np.arange(model.n), truth] += 1
 
-    def chance(at: Asked) -> Array:
+    def chance(at: Entries) -> Array:
         return between(model, at.who, np.less(sum((x[at.i] - x[at.j]) ** 2 for x in points.T), 1))
 
     return draw(model, chance, rng), truth
@@ -88,7 +88,7 @@ def regrouped(
     groups = np.broadcast_to(groups, (count, model.r))
     parts = np.array([whole("split", x) for x in amounts("split", split, count).tolist()])
 
-    def chance(at: Asked) -> Array:
+    def chance(at: Entries) -> Array:
         group, part = (
             [groups[at.who, truth[end]] for end in (at.i, at.j)],
             [np.floor(view[end] * parts[at.who]) for end in (at.i, at.j)],
@@ -99,15 +99,15 @@ def regrouped(
 
 
 def nuisance(
-    model: Model, strength: ArrayLike, rng: Rng = None, *, level: str = "item"
+    model: Model, strength: ArrayLike, rng: Rng = None, *, per: str = "item"
 ) -> tuple[Votes, Array]:
     """Annotators share a hidden coin that has nothing to do with the classes. p and q are kept.
 
     A pair's chance of a 1-vote is `strength` higher on heads than on tails, for all annotators or
-    for each. At the "pair" `level` each pair has its own coin. At the "item" level each item is of
-    one of two styles, and a pair is heads if its styles match.
+    for each. With per="pair" each pair has its own coin. With per="item" each item is of one of two
+    styles, and a pair is heads if its styles match.
     """
-    one_of("level", level, ("item", "pair"))
+    one_of("per", per, ("item", "pair"))
     rng = np.random.default_rng(rng)
     truth, style = classes(model, rng), rng.permutation(model.n) % 2
     shift = amounts("strength", strength, len(model.annotators)) / 2
@@ -118,9 +118,9 @@ def nuisance(
                 f"1-vote would leave [0, 1]: got {2 * half:g}"
             )
 
-    def chance(at: Asked) -> Array:
+    def chance(at: Entries) -> Array:
         heads = style[at.i] == style[at.j]
-        if level == "pair":
+        if per == "pair":
             pair = np.unique(at.i.astype(np.int64) * model.n + at.j, return_inverse=True)[1]
             heads = (rng.random(len(pair)) < 0.5)[pair]
         return between(model, at.who, truth[at.i] == truth[at.j]) + shift[at.who] * (2 * heads - 1)

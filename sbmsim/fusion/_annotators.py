@@ -7,8 +7,8 @@ from .._base.checks import Array
 from ..planted import Annotator, Model
 from ..votes import Votes
 from ._ballots import Ballots
+from ._chances import fit_chances, standard_errors
 from ._copies import originals
-from ._rates import rates, standard_errors
 
 _SURE = 3.0  # standard errors between p and q, from which their order is taken as known
 _NAMED = 5  # annotators, in one warning
@@ -31,7 +31,7 @@ def describe(
     n, cast = len(votes.items), ballots.cast
     pairs = n * (n - 1) / 2
     same = np.bincount(ballots.pattern, together)
-    found = rates(ballots, same, (pairs * share, pairs * (1 - share)))
+    found = fit_chances(ballots, same, (pairs * share, pairs * (1 - share)))
     if proven:
         (p, q), (p_se, q_se) = found.chance, standard_errors(ballots, found, together)
         source = originals(ballots, found.chance, same)

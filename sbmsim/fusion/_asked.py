@@ -17,9 +17,9 @@ from ..votes import Votes
 from ..votes._listing import pairs_of
 from ._ballots import Ballots, regroup
 from ._chain import Chain
+from ._chances import fit_chances
 from ._posterior import Fit, Posterior, Tally
 from ._proof import CLEAR
-from ._rates import rates
 from ._search import Found, Search
 from ._weights import Weights
 
@@ -47,7 +47,7 @@ class Asked(Posterior):
 
     def fit(self, tally: Tally, weights: Weights | None = None) -> Fit:
         b = self.ballots
-        found = rates(b, tally.same, (tally.room, self.room - tally.room))
+        found = fit_chances(b, tally.same, (tally.room, self.room - tally.room))
         listed = b.summed(found.ratios(b.links_only))
         gain = float(listed @ tally.same)
         return Fit(self.regression.blank(), listed, self._unlisted, gain, gain)
@@ -97,7 +97,7 @@ def reconsider(votes: Votes, free: Chain, rng: np.random.Generator) -> Found:
 
 def _predicts(seen: Ballots, together: Array, pair: Array, who: Array, vote: Array) -> float:
     """The log-likelihood of these answers, above what the annotators' shares of yes give."""
-    p, q = rates(seen, np.bincount(seen.pattern, together), (0, 0)).chance[:, who]
+    p, q = fit_chances(seen, np.bincount(seen.pattern, together), (0, 0)).chance[:, who]
     chance = np.stack([q + (p - q) * together[pair], seen.yes_share[who]])
     ours, plain = np.log(np.where(vote, chance, 1 - chance)).sum(axis=1)
     return float(ours - plain)

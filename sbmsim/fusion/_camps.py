@@ -12,8 +12,8 @@ from .._base.checks import Array
 from ..votes import Votes
 from ._ballots import regroup
 from ._chain import Chain
+from ._chances import fit_chances
 from ._posterior import Posterior
-from ._rates import rates
 from ._search import Search
 
 _FAINT = 0.3  # a log odds ratio, between the votes within classes and across
@@ -61,7 +61,7 @@ def _effects(chain: Chain) -> tuple[Array, Array]:
     """Each annotator's log odds ratio under the present partition, and its standard error."""
     posterior = chain.posterior
     tally = posterior.tally(chain.labels)
-    found = rates(posterior.ballots, tally.same, (tally.room, posterior.room - tally.room))
+    found = fit_chances(posterior.ballots, tally.same, (tally.room, posterior.room - tally.room))
     variance = 1 / (found.size * found.chance * (1 - found.chance))
     return np.subtract(*logit(found.chance)), np.sqrt(variance.sum(axis=0))
 

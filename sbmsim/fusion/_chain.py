@@ -7,12 +7,11 @@ from scipy.optimize import linear_sum_assignment
 
 from .._base.checks import Array
 from ..partition._links import Links, renumber
-from ..partition._moves import move_with_prior, multilevel
+from ..partition._moves import FEW, move_with_prior, multilevel
 from ._count import exactly
 from ._gibbs import joining_weights, sweep_few, sweep_many
-from ._posterior import Fit, Posterior, Tally, naming_cost, pairs_within
+from ._posterior import Fit, Posterior, Tally, naming_cost, pairs_together
 
-FEW = 32  # classes, up to which their number is held and every item considers them all
 _BETWEEN = 3  # sweeps between two steps of the parameters
 
 
@@ -32,6 +31,7 @@ class Chain:
         self.posterior, self.labels, self.state = posterior, labels.astype(np.int32), state
         self.r, self.wanted = renumber(self.labels), wanted
         self.fit = posterior.fit(posterior.tally(self.labels))
+        # With few classes their number is held, and every item considers them all.
         self._few = self.r <= FEW and not posterior.nearness
         self.beliefs = np.zeros((len(labels), self.r * self._few))
         self._prepare()
@@ -91,7 +91,7 @@ class Chain:
             together += self.labels[b.i] == self.labels[b.j]
             totals = np.bincount(self.labels, b.mass)
             room += float(totals @ totals - b.mass @ b.mass) / 2 / sweeps
-            share += 2 * pairs_within(self.labels) / (n * (n - 1)) / sweeps
+            share += 2 * pairs_together(self.labels) / (n * (n - 1)) / sweeps
         together /= sweeps
         if self._few:
             labels, confidence = self.beliefs.argmax(axis=1), self.beliefs.max(axis=1) / sweeps

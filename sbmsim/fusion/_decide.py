@@ -1,4 +1,4 @@
-"""From ballots to one verdict: the likeliest partition, unless there is a reason to doubt it."""
+"""From ballots to one decision: the likeliest partition, unless there is a reason to doubt it."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from ._camps import camps
 from ._chain import Chain, Summary
 from ._groups import across_groups
 from ._plain import face_value, fitted_to, in_triangles
-from ._posterior import Posterior, pairs_within
+from ._posterior import Posterior, pairs_together
 from ._proof import CLEAR, agree
 from ._search import Found, Search
 
@@ -28,7 +28,7 @@ _FINER = 0.8  # of the likeliest partition's pairs within classes
 NO_STRUCTURE = "Found no structure: no partition fits the votes clearly better than chance would. "
 
 
-class Verdict(NamedTuple):
+class Decision(NamedTuple):
     """For the voted items."""
 
     labels: Array
@@ -39,11 +39,11 @@ class Verdict(NamedTuple):
     clear: bool = False  # that one partition is proof by itself
 
 
-def decide(votes: Votes, ballots: Ballots, r: int | None, rng: np.random.Generator) -> Verdict:
+def decide(votes: Votes, ballots: Ballots, r: int | None, rng: np.random.Generator) -> Decision:
     n, warnings = ballots.n, []
     if r in (1, n):
         warning = f"Found no structure: r = {r:,} leaves only one way to partition the voted items."
-        return Verdict(np.arange(n) % r, np.ones(n), None, [warning])
+        return Decision(np.arange(n) % r, np.ones(n), None, [warning])
     found = Search(Posterior(ballots), r, rng).run()
     split = camps(votes, found.chain, rng) if found.proven else None
     if split:
@@ -67,12 +67,12 @@ def decide(votes: Votes, ballots: Ballots, r: int | None, rng: np.random.Generat
                 "explains more of the votes."
             )
         found = Found(finer, True)
-    if found.proven and (verdict := _summarised(found.chain, r, warnings)):
-        return verdict
+    if found.proven and (decision := _summarised(found.chain, r, warnings)):
+        return decision
     return _unproven(ballots, found.chain, r)
 
 
-def _summarised(chain: Chain, r: int | None, warnings: list[str]) -> Verdict | None:
+def _summarised(chain: Chain, r: int | None, warnings: list[str]) -> Decision | None:
     """None if the averages leave one class, or no two items together."""
     ballots = chain.posterior.ballots
     sweeps = int(np.clip(_EFFORT / len(ballots.i), 40, 300))
@@ -84,7 +84,7 @@ def _summarised(chain: Chain, r: int | None, warnings: list[str]) -> Verdict | N
         warnings = [*warnings, f"The votes support only {count:,} of the {r:,} classes asked for."]
     clear = isinstance(chain.posterior, Asked) or chain.evidence > CLEAR
     confidence, apart = across_groups(ballots, summary.labels, summary.confidence)
-    return Verdict(summary.labels, confidence, summary, [*warnings, *apart], clear=clear)
+    return Decision(summary.labels, confidence, summary, [*warnings, *apart], clear=clear)
 
 
 def _finer(ballots: Ballots, found: Found, r: int | None, rng: np.random.Generator) -> Chain | None:
@@ -99,11 +99,11 @@ def _finer(ballots: Ballots, found: Found, r: int | None, rng: np.random.Generat
         return None
     chain = Chain(Posterior(ballots, even=True), plain.labels, None, streams(rng)).learn(4)
     chain = chain.brought_to(r).learn(2) if r else chain
-    finer = pairs_within(chain.labels) < _FINER * pairs_within(found.chain.labels)
+    finer = pairs_together(chain.labels) < _FINER * pairs_together(found.chain.labels)
     return chain if chain.evidence > CLEAR and (finer or not found.proven) else None
 
 
-def _unproven(ballots: Ballots, chain: Chain, r: int | None) -> Verdict:
+def _unproven(ballots: Ballots, chain: Chain, r: int | None) -> Decision:
     n, plain = ballots.n, face_value(ballots, chain.state)
     if plain.disputed <= _UNDISPUTED and (not r or 0.8 <= r / (plain.labels.max() + 1) <= 1.25):
         warning = (
@@ -111,14 +111,14 @@ def _unproven(ballots: Ballots, chain: Chain, r: int | None) -> Verdict:
             "and on their errors being independent."
         )
         if agree(ballots) and (
-            verdict := _summarised(Asked(ballots, False).start(r, chain.state), r, [warning])
+            decision := _summarised(Asked(ballots, False).start(r, chain.state), r, [warning])
         ):
-            return verdict
+            return decision
         labels = fitted_to(r, ballots, plain.labels, chain.state) if r else plain.labels
         advice = "They hardly conflict, so the labels take each pair's majority at face value."
-        return Verdict(labels, np.full(n, 0.5), None, [NO_STRUCTURE + advice], True)
+        return Decision(labels, np.full(n, 0.5), None, [NO_STRUCTURE + advice], True)
     if r:
         labels = chain.summarise(20).labels
-        return Verdict(labels, np.full(n, 1 / r), None, [NO_STRUCTURE + "The labels are a guess."])
+        return Decision(labels, np.full(n, 1 / r), None, [NO_STRUCTURE + "The labels are a guess."])
     advice = "All the voted items are put in one class."
-    return Verdict(np.zeros(n, int), np.zeros(n), None, [NO_STRUCTURE + advice])
+    return Decision(np.zeros(n, int), np.zeros(n), None, [NO_STRUCTURE + advice])

@@ -5,16 +5,18 @@ import numpy as np
 import pandas as pd
 
 from .._base.checks import Array, class_count
+from .._base.memory import fits_in_memory
 from .._base.random import Rng
-from ..mixing._mix import check_votes
 from ..votes import Votes
+from ..votes._votes import check_votes
 from ._annotators import COPY, INVERTED, as_model, describe, named
 from ._ballots import Ballots, regroup
-from ._decide import Verdict, decide
-from ._posterior import pairs_within
+from ._decide import Decision, decide
+from ._posterior import pairs_together
 from ._result import Fusion
 from ._strength import Strength, strength
 
+_BYTES_A_VOTE = 100  # at the least
 _NEAR = 1.5
 _MARGINAL = (
     "The classes are close to the threshold of detection, so their number and the confidences are "
@@ -32,22 +34,23 @@ def fuse(votes: Votes, r: int | None = None, rng: Rng = None) -> Fusion:
     check_votes(votes)
     if not len(votes):
         raise ValueError("there are no votes to fuse: no pair of two different items has an answer")
+    fits_in_memory(len(votes) * _BYTES_A_VOTE, f"fusing {len(votes):,} votes", "use fewer")
     n, ballots = len(votes.items), regroup(votes)
     r = None if r is None else class_count(r, n)
     if r and r > ballots.n:
         raise ValueError(f"r = {r:,} classes cannot be made of the {ballots.n:,} items with votes")
-    verdict = decide(votes, ballots, r, np.random.default_rng(rng))
+    decision = decide(votes, ballots, r, np.random.default_rng(rng))
     labels, confidence = np.full(n, -1), np.zeros(n)
-    labels[ballots.voted] = _by_size(verdict.labels)
-    confidence[ballots.voted] = np.minimum(verdict.confidence, 1)
-    if summary := verdict.summary:
+    labels[ballots.voted] = _by_size(decision.labels)
+    confidence[ballots.voted] = np.minimum(decision.confidence, 1)
+    if summary := decision.summary:
         together, share = summary.together, summary.share
         power = strength(ballots, together, share, n)
     else:
-        (together, share), power = _assumed(ballots, verdict, n), Strength(0.0, 0.0)
-        warnings.warn(verdict.warnings[0], stacklevel=2)
+        (together, share), power = _assumed(ballots, decision, n), Strength(0.0, 0.0)
+        warnings.warn(decision.warnings[0], stacklevel=2)
     table, copies = describe(votes, ballots, together, share, summary is not None)
-    marginal = summary is not None and not verdict.clear and power.ks_ratio < _NEAR
+    marginal = summary is not None and not decision.clear and power.ks_ratio < _NEAR
     return Fusion(
         labels,
         confidence,
@@ -55,18 +58,18 @@ def fuse(votes: Votes, r: int | None = None, rng: Rng = None) -> Fusion:
         as_model(table, copies, labels, share),
         power.ks_ratio,
         summary is not None,
-        (*verdict.warnings, *_remarks(table, n - ballots.n), *[_MARGINAL] * marginal),
+        (*decision.warnings, *_remarks(table, n - ballots.n), *[_MARGINAL] * marginal),
         _votes=votes,
         _exponent=power.exponent,
     )
 
 
-def _assumed(ballots: Ballots, verdict: Verdict, n: int) -> tuple[Array, float]:
+def _assumed(ballots: Ballots, decision: Decision, n: int) -> tuple[Array, float]:
     """`together` and `share` where nothing is proven: the labels' own, or else even odds."""
-    if not verdict.trusting:
+    if not decision.trusting:
         return np.full(len(ballots.i), 0.5), 0.5
-    labels = verdict.labels
-    return 1.0 * (labels[ballots.i] == labels[ballots.j]), 2 * pairs_within(labels) / n / (n - 1)
+    labels = decision.labels
+    return 1.0 * (labels[ballots.i] == labels[ballots.j]), 2 * pairs_together(labels) / n / (n - 1)
 
 
 def _by_size(labels: Array) -> Array:

@@ -9,7 +9,7 @@ from .._base.checks import Array
 from ..partition._moves import multilevel
 from ._ballots import Ballots
 from ._count import exactly
-from ._posterior import pairs_within
+from ._posterior import pairs_together
 
 _SAMPLE = 300  # pairs, at most twice over
 
@@ -30,7 +30,7 @@ def face_value(ballots: Ballots, state: Array) -> Plain:
     same, sizes = labels[b.i] == labels[b.j], np.bincount(labels)
     against = np.where(same, side < 0, side > 0)
     overruled, grouped = against.sum() / max(np.sum(side > 0), 1), np.mean(sizes[labels] > 2)
-    gaps = 1 - np.sum(same & (side > 0)) / max(pairs_within(labels), 1)
+    gaps = 1 - np.sum(same & (side > 0)) / max(pairs_together(labels), 1)
     return Plain(labels, *map(float, (overruled, against.mean(), gaps, grouped)))
 
 

@@ -81,7 +81,7 @@ class Posterior:
         return fit.listed[self.ballots.pattern]
 
 
-def pairs_within(labels: Array) -> float:
+def pairs_together(labels: Array) -> float:
     sizes = np.bincount(labels)
     return float(sizes @ (sizes - 1)) / 2
 

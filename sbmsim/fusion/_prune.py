@@ -3,7 +3,8 @@
 import numpy as np
 
 from .._base.checks import Array
-from ._chain import FEW, Chain
+from ..partition._moves import FEW
+from ._chain import Chain
 from ._proof import CLEAR
 
 

@@ -9,8 +9,9 @@ from scipy.special import expit
 
 from .._base.checks import Array
 from .._base.random import streams
-from ._chain import FEW, Chain
-from ._posterior import Posterior, pairs_within
+from ..partition._moves import FEW
+from ._chain import Chain
+from ._posterior import Posterior, pairs_together
 from ._probe import probe
 from ._proof import CLEAR, only_hubs, predicts
 from ._prune import pruned
@@ -72,7 +73,7 @@ class Search:
     def _learned(self, chain: Chain) -> Guess:
         """The best scores under a fit: how much a pair's votes raise its chance of "same"."""
         fit = chain.fit
-        share = np.clip(2 * pairs_within(chain.labels) / len(chain.labels) ** 2, 1e-9, 0.99)
+        share = np.clip(2 * pairs_together(chain.labels) / len(chain.labels) ** 2, 1e-9, 0.99)
         prior = math.log(share / (1 - share))
         scores = expit(prior + fit.listed) - expit(prior + fit.unlisted)
         return Guess(self._ballots, scores, len(self._ballots.links_only) / self._ballots.n)

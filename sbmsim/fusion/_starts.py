@@ -11,7 +11,7 @@ from ..partition._bethe import bethe_operator
 from ..partition._eigen import top_eigenpairs
 from ..partition._kmeans import cluster
 from ..partition._moves import multilevel
-from ..partition._spectral import FLOOR
+from ..partition._spectral import embed
 from ._ballots import Ballots, masses
 from ._count import exactly
 
@@ -54,9 +54,8 @@ class Guess:
             b = self.ballots
             operator = bethe_operator(Pairs(b.start, b.j, self.scores, 0.0))
             centred = operator._replace(u=(operator.u * self.mass).astype(np.float32))
-            self.values, self.vectors, _ = top_eigenpairs(centred, count, state)
-            strength = np.sqrt(np.maximum(np.maximum(self.values, 0) ** 2 - 1, 0) + FLOOR)
-            self.vectors *= operator.u * strength.astype(np.float32)[:, None]
+            self.values, vectors, _ = top_eigenpairs(centred, count, state)
+            self.vectors = embed(operator, np.maximum(self.values, 0), vectors)
         return self.values[:count]
 
     def spectral(self, r: int, state: Array) -> Array:

@@ -7,7 +7,6 @@ of item j".
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -15,8 +14,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .._base.checks import one_of, whole
-from ..votes._dense import MAX_ITEMS
+from .._base.checks import one_of, positive, whole
+from ..votes._sheet import SHEET_ITEMS
 from ._backbone import embed
 from ._layers import TINY, Params, Tensor, apply, layer, unit
 
@@ -35,7 +34,7 @@ class Adapter:
         hidden layer. "shared" is a linear head that is learned across tasks, not made afresh: with
         no steps it ignores a task's labels.
     loss: "cross-entropy" on the pseudo-labels, or "contrastive" on which pairs share one.
-    steps, rate: the number and size of the gradient steps.
+    steps, learning_rate: the number and size of the gradient steps.
     gradient: "head-only" adapts the head, and "second-order" the backbone too; the outer gradient
         passes through those steps. "first-order" adapts both, and treats the steps as constant.
     """
@@ -43,7 +42,7 @@ class Adapter:
     head: str = "prototype"
     loss: str = "cross-entropy"
     steps: int = 0
-    rate: float = 1.0
+    learning_rate: float = 1.0
     gradient: str = "head-only"
 
     def __post_init__(self) -> None:
@@ -51,15 +50,15 @@ class Adapter:
         one_of("loss", self.loss, INNER)
         one_of("gradient", self.gradient, GRADIENTS)
         object.__setattr__(self, "steps", whole("steps", self.steps, 0))
-        if not 0 < self.rate < math.inf:
-            raise ValueError(f"rate must be a finite number above 0, not {self.rate!r}")
-        if not self.steps and (self.loss, self.rate, self.gradient) != (INNER[0], 1, GRADIENTS[0]):
-            raise ValueError("loss, rate and gradient act on inner steps: give steps of 1 or more")
+        positive("learning_rate", self.learning_rate)
+        inner = self.loss, self.learning_rate, self.gradient
+        if not self.steps and inner != (INNER[0], 1, GRADIENTS[0]):
+            raise ValueError("loss, learning_rate and gradient act on inner steps: give steps too")
         if self.head in ("linear", "mlp") and not self.steps:
             raise ValueError(f"a fresh {self.head} head knows nothing: give it steps of 1 or more")
 
     def _init(self, width: int, rng: np.random.Generator) -> Params:
-        return layer(width, MAX_ITEMS, rng, 0.3) if self.head == "shared" else {}
+        return layer(width, SHEET_ITEMS, rng, 0.3) if self.head == "shared" else {}
 
     def _adapt(self, params: Params, x: Tensor, members: Tensor) -> Params:
         """`params` has the backbone and any shared head. So has the result, with the classes."""
@@ -72,7 +71,7 @@ class Adapter:
 
             slope = jax.grad(loss)(moving)
             slope = jax.lax.stop_gradient(slope) if self.gradient == "first-order" else slope
-            return jax.tree.map(lambda p, g: p - self.rate * g / _SHARPNESS, moving, slope)
+            return jax.tree.map(lambda p, g: p - self.learning_rate * g / _SHARPNESS, moving, slope)
 
         moving = {"head": state["head"]} if self.gradient == "head-only" else state
         inner = cross_entropy if self.loss == "cross-entropy" else _contrastive
@@ -105,7 +104,7 @@ def logits(adapted: Params, x: Tensor) -> Tensor:
     return _SHARPNESS * apply(head, z) + adapted["classes"]
 
 
-def same_class(scores: Tensor) -> Tensor:
+def chance_together(scores: Tensor) -> Tensor:
     """The chance that two items get one class, from their logits."""
     chances = jax.nn.softmax(scores)
     return chances @ chances.T
@@ -118,6 +117,6 @@ def cross_entropy(scores: Tensor, members: Tensor) -> Tensor:
 def _contrastive(scores: Tensor, members: Tensor) -> Tensor:
     """Each item should pick, among all, the items of its own class."""
     placed = members.sum(1)
-    wanted, chance = members @ members.T, same_class(scores) * placed + 1e-6
+    wanted, chance = members @ members.T, chance_together(scores) * placed + 1e-6
     picks = jnp.log(chance / chance.sum(1, keepdims=True))
     return -(wanted / (wanted.sum(1, keepdims=True) + TINY) * picks).sum() / (placed.sum() + TINY)

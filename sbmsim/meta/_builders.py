@@ -9,7 +9,7 @@ import numpy as np
 
 from .._base.checks import Array, one_of
 from .._base.random import Rng
-from ..votes._dense import listed
+from ..votes._sheet import from_sheet
 from ._channels import same_class
 from ._gate import Gate
 from ._learner import Learner
@@ -66,16 +66,16 @@ def fit_single_source(
     pool = rng.permutation(np.array(list(rows.values())))[:_POOL]
     if len(pool) < _WAYS * _SHOTS:
         raise ValueError(f"{builder} needs {_WAYS * _SHOTS} different items, not {len(pool)}")
-    untrained = Learner(state).embed(pool)
+    untrained = Learner(state)
     taught = replace(
         alone, backbone=replace(backbone, neighbors=0), gate=Gate(form="uniform", flips=0)
     )
     state, labels = state._replace(recipe=taught), np.repeat(np.arange(_WAYS), _SHOTS)
-    votes = listed((2 * same_class(labels) - 1)[None], [builder])
+    votes = from_sheet((2 * same_class(labels) - 1)[None], [builder])
     for turn in range(1, _ROUNDS + 1):
         count = max(1, len(tasks) // _ROUNDS)
         if builder == "cactus":
-            made = pool[_clustered(untrained, count, rng)]
+            made = pool[_clustered(untrained.embed(pool), count, rng)]
         else:
             z = Learner(state).embed(pool) if builder == "psco" else None
             made = _augmented(pool, z, count, augment or _blurring(pool), rng)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from ..votes._dense import triangle_moments
+from ..votes._sheet import triangle_moments
 from ._layers import TINY, Tensor, centred, scaled, standardised, total
 
 

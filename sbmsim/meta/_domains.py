@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import zipfile
-import zlib
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os import PathLike
@@ -15,7 +13,8 @@ import pandas as pd
 from .._base.checks import Array, class_count, one_of, whole
 from .._base.random import Rng
 from ..votes import annotate
-from ..votes._dense import MAX_ANNOTATORS
+from ..votes._sheet import SHEET_ANNOTATORS
+from ._archive import read_archive
 from ._images import image_views
 from ._synthetic import Span, draw, in_turn
 from ._task import Task, Truth
@@ -41,8 +40,8 @@ class Domains:
             view = _view(name, view, count)
             parts = image_views(view) if view.ndim == 3 else {"": view}
             self._views |= {f"{name} {part}".strip(): rows for part, rows in parts.items()}
-        if not 0 < len(self._views) <= MAX_ANNOTATORS:
-            raise ValueError(f"there must be 1 to {MAX_ANNOTATORS} views, not {len(self._views)}")
+        if not 0 < len(self._views) <= SHEET_ANNOTATORS:
+            raise ValueError(f"there must be 1 to {SHEET_ANNOTATORS} views, not {len(self._views)}")
         self._views = {name: evened(view) for name, view in self._views.items()}
 
     @cached_property
@@ -101,14 +100,11 @@ def read_domains(path: str | PathLike[str]) -> Domains:
 
     Every other array of two or three dimensions is a view.
     """
-    with open(path, "rb") as file:
-        try:
-            arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
-        except (ValueError, zipfile.BadZipFile, zlib.error) as error:
-            raise ValueError(
-                f"{path} is not a .npz file of numbers and text ({error}). Write one with "
-                "numpy.savez, and turn arrays of objects into text with .astype(str)"
-            ) from None
+    arrays = read_archive(
+        path,
+        "is not a .npz file of numbers and text ({}). Write one with numpy.savez, and turn arrays "
+        "of objects into text with .astype(str)",
+    )
     if "domain" not in arrays:
         raise ValueError(f"{path} has no array named domain. It has: {', '.join(arrays)}")
     domain, names, labels = (

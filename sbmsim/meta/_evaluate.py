@@ -15,7 +15,7 @@ from .._base.random import Rng
 from ..fusion import fuse
 from ..metrics import ari, misclustering, nmi, pairwise_f1
 from ..partition import spectral
-from ..votes._dense import dense
+from ..votes._sheet import to_sheet
 from . import _weightings
 from ._channels import VoteChannel, same_class
 from ._inputs import room
@@ -73,13 +73,14 @@ def evaluate(
     if shots and not (learner.recipe.backbone and any(t.queries is not None for t in known)):
         raise ValueError("shots needs a learner with a backbone, and truths with queries")
     seed, rows = int(np.random.default_rng(rng).integers(2**63)), []
+    few_shot = [_few_shot(learner, *both, shots) for both in zip(tasks, known, strict=True)]
     for method in methods:
         for number, (task, truth) in enumerate(zip(tasks, known, strict=True)):
             r = len(np.unique(truth.labels)) if r_given else None
             rng = np.random.default_rng([seed, number])
             for source, labels in _partitions(method, learner, task, truth.labels, r, rng):
                 row = {"method": method, "task": number, "domain": task.domain, "source": source}
-                rows.append(row | _quality(learner, task, truth, labels, shots))
+                rows.append(row | _quality(learner, task, truth, labels) | few_shot[number])
     return _hindsight(pd.DataFrame(rows))
 
 
@@ -98,9 +99,9 @@ def _partitions(
             labels = fuse(task.votes, r, rng).labels if len(task.votes) else np.full(len(truth), -1)
         yield "", labels
     elif method == "oracle":
-        yield "", _oracle(dense(task.votes), truth, r, rng)
+        yield "", _oracle(to_sheet(task.votes), truth, r, rng)
     else:
-        sheet = dense(task.votes)
+        sheet = to_sheet(task.votes)
         channels = scaled(centred(sheet.astype(float)), len(truth))
         mix = Mix(sheet, channels, np.ones(len(sheet)), task.votes._links_only)
         for source, w in _weights(method, task, mix, r).items():
@@ -125,22 +126,22 @@ def _oracle(sheet: Array, truth: Array, r: int | None, rng: np.random.Generator)
     return settle(start, [Stage(lambda _: ratios, Partitioner().refine)], r is None, rng)
 
 
-def _quality(
-    learner: Learner, task: Task, truth: Truth, labels: Array, shots: int | None
-) -> dict[str, Any]:
+def _quality(learner: Learner, task: Task, truth: Truth, labels: Array) -> dict[str, Any]:
     row: dict[str, Any] = {"classes": int(labels.max()) + 1}
     row |= {f.__name__: f(labels, truth.labels) for f in (ari, nmi, pairwise_f1, misclustering)}
     if learner.recipe.backbone and truth.query_labels is not None and len(truth.query_labels):
         placed = labels if labels.max() >= 0 else np.zeros_like(labels)
         guesses = learner.adapt(task.features, placed).predict(truth.queries)
         row["accuracy"] = 1 - misclustering(guesses, truth.query_labels)
-        if shots:
-            shown = pd.Series(truth.labels).groupby(truth.labels).head(shots).index
-            guesses = learner.adapt(task.features[shown], truth.labels[shown]).predict(
-                truth.queries
-            )
-            row["shot_accuracy"] = np.mean(guesses == truth.query_labels)
     return row
+
+
+def _few_shot(learner: Learner, task: Task, truth: Truth, shots: int | None) -> dict[str, Any]:
+    if not shots or truth.query_labels is None or not len(truth.query_labels):
+        return {}
+    shown = pd.Series(truth.labels).groupby(truth.labels).head(shots).index
+    guesses = learner.adapt(task.features[shown], truth.labels[shown]).predict(truth.queries)
+    return {"shot_accuracy": np.mean(guesses == truth.query_labels)}
 
 
 def _hindsight(frame: pd.DataFrame) -> pd.DataFrame:

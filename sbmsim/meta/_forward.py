@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import vmap
 from jax.lax import stop_gradient
 
-from ._adapter import cross_entropy, logits, same_class
+from ._adapter import chance_together, cross_entropy, logits
 from ._backbone import PSEUDO_LABEL, embed, own_votes
 from ._describe import Seen
 from ._layers import Params, Tensor, compiled
@@ -73,7 +73,7 @@ def outer_losses(
         return logits(recipe.adapter._adapt(params, first, members), second)
 
     def through_head(scores: Tensor) -> Tensor:
-        return same_class(predicted(recipe.partitioner._members(scores, live)))
+        return chance_together(predicted(recipe.partitioner._members(scores, live)))
 
     losses, outside = {}, mixture
     if recipe._own_votes and recipe.gate.form != "backbone":

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._base.checks import Array
-from ..votes._dense import MAX_ITEMS, dense
+from ..votes._sheet import SHEET_ITEMS, to_sheet
 from ._forward import Padded
 from ._state import State
 from ._task import Task, check_task, missing_share
@@ -38,7 +38,7 @@ def pad_task(state: State, task: Task, names: Sequence[Any], size: int) -> Padde
         )
     n = len(task.votes.items)
     votes, x = np.zeros((len(names), size, size), np.int8), None
-    votes[:, :n, :n] = dense(task.votes, names)
+    votes[:, :n, :n] = to_sheet(task.votes, names)
     if state.recipe.backbone:
         x = pad_rows(whiten(state, features_of(task)), size)
     return Padded(votes, pad_rows(np.ones(n, np.float32), size), x, np.float32(missing_share(task)))
@@ -67,7 +67,7 @@ def room(n: int) -> int:
     size = 40 if n <= 40 else 72
     while size < n:
         size = size * 3 // 2
-    return min(size, MAX_ITEMS) if n <= MAX_ITEMS else size
+    return min(size, SHEET_ITEMS) if n <= SHEET_ITEMS else size
 
 
 def pad_rows(rows: Array, size: int | None = None) -> Array:

@@ -13,7 +13,7 @@ import pandas as pd
 
 from .._base.checks import Array, class_count, mixture_weights
 from .._base.random import Rng
-from ..votes._dense import MAX_ITEMS
+from ..votes._sheet import SHEET_ITEMS
 from ._adapter import Adapter, logits
 from ._backbone import embed
 from ._forward import losses_compiled, weigh_compiled
@@ -81,8 +81,8 @@ class Learner:
         if labels.shape != (len(x),):
             raise ValueError(f"labels must have one entry for each of {len(x):,} rows")
         known = ~pd.isna(labels) & (labels != -1)
-        if not 0 < known.sum() <= MAX_ITEMS:
-            raise ValueError(f"adapt takes 1 to {MAX_ITEMS} labelled rows, not {known.sum():,}")
+        if not 0 < known.sum() <= SHEET_ITEMS:
+            raise ValueError(f"adapt takes 1 to {SHEET_ITEMS} labelled rows, not {known.sum():,}")
         codes, classes = pd.factorize(labels[known])
         x = pad_rows(x[known])
         members = pad_rows(one_hot(codes, len(x)))
@@ -111,9 +111,9 @@ class Learner:
         votes, channels, w = jax.device_get(weigh_compiled(needed, self._state.params, padded))
         names = [rows[k] for k in kept]
         w = shares(w[kept].astype(float)) if weights is None else _given(weights, names)
-        links = np.append(task.votes._links_only, np.ones(int(self.recipe._own_votes), bool))
+        links_only = np.append(task.votes._links_only, np.ones(int(self.recipe._own_votes), bool))
         sheet, channels = votes[kept, :n, :n].astype(np.int8), channels[kept, :n, :n].astype(float)
-        return names, Mix(sheet, channels, w, links)
+        return names, Mix(sheet, channels, w, links_only)
 
     def __repr__(self) -> str:
         backbone = "a backbone" if self.recipe.backbone else "no backbone"

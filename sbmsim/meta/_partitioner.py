@@ -10,10 +10,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .._base.checks import Array, one_of, whole
+from .._base.checks import Array, one_of, real, whole
 from ..partition import ConvergenceWarning, components, correlation_clustering, spectral
 from ..partition._links import renumber
-from ..partition._reject import real
 from ._channels import ScoreChannel, VoteChannel, same_class
 from ._layers import TINY, Tensor, one_hot, scaled
 from ._refine import Stage, settle
@@ -31,7 +30,7 @@ class Mix(NamedTuple):
     sheet: Array  # [k, i, j]: the votes
     channels: Array  # the same, calibrated
     w: Array
-    links: Array  # which list only links
+    links_only: Array  # which annotators mean "no" by silence
 
     def scores(self, w: Array | None = None) -> Array:
         return np.tensordot(self.w if w is None else w, self.channels, 1)
@@ -103,12 +102,12 @@ class Partitioner:
 
     def _search(self, mix: Mix, r: int | None, rng: np.random.Generator) -> Array:
         """Refinement stays near its start, so it tries others until the classes are borne out."""
-        built = mix.links[mix.w != 0].all()
+        built = mix.links_only[mix.w != 0].all()
         if built and self.method == "soft" and r is None:
             return modular(mix.scores(), rng)
         if built or not self.refine:
             return self._attempt(mix.scores(), [], r, rng)
-        votes = VoteChannel(mix.sheet, np.where(mix.links, _LINK_VOICE, 1))
+        votes = VoteChannel(mix.sheet, np.where(mix.links_only, _LINK_VOICE, 1))
         best, most = np.zeros(0), -np.inf
         for w in _starts(mix.w):
             labels = self._attempt(mix.scores(w), [Stage(votes.ratios, self.refine)], r, rng)

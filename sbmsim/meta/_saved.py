@@ -2,9 +2,6 @@
 
 import dataclasses
 import json
-import os
-import zipfile
-import zlib
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,11 +9,14 @@ from typing import Any
 import jax
 import numpy as np
 
+from .._base.files import drafts_for
 from .._base.version import __version__
+from ._archive import read_archive
 from ._recipe import PARTS, Recipe
 from ._state import State, initial
 
 FORMAT = 1
+_NOT_ONE = "is not a saved learner, or is damaged ({})"
 
 
 def write(state: State, path: str | PathLike[str]) -> None:
@@ -31,26 +31,18 @@ def write(state: State, path: str | PathLike[str]) -> None:
     leaves = jax.tree.leaves_with_path(_trees(state))
     arrays: dict[str, Any] = {_name(keys): leaf for keys, leaf in leaves}
     text = json.dumps(header, default=lambda value: value.item())
-    path = Path(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        with draft.open("wb") as file:
-            np.savez(file, header=text, **arrays)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with drafts_for(Path(path).parent) as drafts, (drafts / Path(path).name).open("wb") as file:
+        np.savez(file, header=text, **arrays)
 
 
 def read(path: str | PathLike[str]) -> State:
-    with open(path, "rb") as file:
-        try:
-            arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
-            header = json.loads(arrays["header"].item())
-            if (version := header["format"]) == FORMAT:
-                return _state(header, arrays)
-        except (ValueError, KeyError, TypeError, zipfile.BadZipFile, zlib.error) as error:
-            raise ValueError(f"{path} is not a saved learner, or is damaged ({error})") from None
+    arrays = read_archive(path, _NOT_ONE)
+    try:
+        header = json.loads(arrays["header"].item())
+        if (version := header["format"]) == FORMAT:
+            return _state(header, arrays)
+    except (ValueError, KeyError, TypeError) as error:
+        raise ValueError(f"{path} {_NOT_ONE.format(error)}") from None
     raise ValueError(f"{path} has format {version}, and this sbmsim reads {FORMAT}: upgrade it")
 
 

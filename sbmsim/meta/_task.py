@@ -11,7 +11,7 @@ import pandas as pd
 
 from .._base.checks import Array
 from ..votes import Votes
-from ..votes._dense import MAX_ANNOTATORS, MAX_ITEMS
+from ..votes._sheet import SHEET_ANNOTATORS, SHEET_ITEMS
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,13 +35,13 @@ class Task:
             raise TypeError(f"a task's votes must be Votes, not {type(self.votes).__name__}")
         object.__setattr__(self, "domain", "" if self.domain is None else str(self.domain))
         items, count = self.votes.items, len(self.votes.annotators)
-        if not 2 <= len(items) <= MAX_ITEMS:
+        if not 2 <= len(items) <= SHEET_ITEMS:
             raise ValueError(
-                f"a task takes 2 to {MAX_ITEMS} items, not {len(items):,}: draw smaller tasks "
+                f"a task takes 2 to {SHEET_ITEMS} items, not {len(items):,}: draw smaller tasks "
                 "from them, or use sbmsim.fuse"
             )
-        if not 1 <= count <= MAX_ANNOTATORS:
-            raise ValueError(f"a task takes 1 to {MAX_ANNOTATORS} annotators, not {count:,}")
+        if not 1 <= count <= SHEET_ANNOTATORS:
+            raise ValueError(f"a task takes 1 to {SHEET_ANNOTATORS} annotators, not {count:,}")
         if self.features is not None:
             object.__setattr__(
                 self, "features", as_features(in_order("features", self.features, items))

@@ -13,10 +13,10 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from .._base.checks import Array, fits_in_memory, whole
+from .._base.checks import Array, positive, whole
+from .._base.memory import fits_in_memory
 from .._base.random import Rng
-from ..partition._reject import real
-from ..votes._dense import MAX_ANNOTATORS
+from ..votes._sheet import SHEET_ANNOTATORS
 from ._forward import Padded, worst_losses
 from ._inputs import features_of, pad_rows, pad_task, pair_draws, whiten
 from ._layers import Params, Tensor, compiled
@@ -49,10 +49,9 @@ class Plan(NamedTuple):
 
 
 def planned(rng: Rng, steps: int, batch: int, learning_rate: float) -> Plan:
-    if real("learning_rate", learning_rate) <= 0:
-        raise ValueError(f"learning_rate must be above 0, not {learning_rate!r}")
+    rate = positive("learning_rate", learning_rate)
     seed = int(np.random.default_rng(rng).integers(2**63))
-    return Plan(seed, whole("steps", steps, 0), whole("batch", batch), float(learning_rate))
+    return Plan(seed, whole("steps", steps, 0), whole("batch", batch), rate)
 
 
 def prepare(tasks: list[Task], recipe: Recipe, plan: Plan) -> State:
@@ -60,8 +59,10 @@ def prepare(tasks: list[Task], recipe: Recipe, plan: Plan) -> State:
     names, whitening = (), {}
     if recipe.gate._knows_names:
         names = tuple(dict.fromkeys(name for task in tasks for name in task.votes.annotators))
-    if len(names) > MAX_ANNOTATORS:
-        raise ValueError(f"this gate takes {MAX_ANNOTATORS} annotators in all, not {len(names):,}")
+    if len(names) > SHEET_ANNOTATORS:
+        raise ValueError(
+            f"this gate takes {SHEET_ANNOTATORS} annotators in all, not {len(names):,}"
+        )
     if recipe.backbone:
         features = [features_of(task) for task in tasks]
         if len(widths := sorted({rows.shape[1] for rows in features})) > 1:
@@ -149,7 +150,7 @@ def _step(
 
 def _check(history: dict[str, Any], params: Params) -> None:
     """Some losses are bounded, so a run that diverges may show it in its parameters alone."""
-    remedy = "lower learning_rate, or the adapter's rate"
+    remedy = "lower learning_rate, or the adapter's"
     for name, values in history.items():
         most = _RUNAWAY * (1 + np.abs(values[:1])) if name.endswith("loss") else np.inf
         for step in np.flatnonzero(~(np.abs(values) < most))[:1]:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from .._base.checks import Array
-from ..votes._dense import triangle_moments
+from ..votes._sheet import triangle_moments
 from ._describe import likeness, rank_one
 from ._layers import Tensor, compiled
 

@@ -3,9 +3,11 @@ from numpy.typing import ArrayLike
 
 from .._base.checks import mixture_weights
 from ..planted import Annotator, Model
-from ..theory._approximation import need_classes
+from ..planted._annotator import chances_of
+from ..planted._model import need_classes
 from ..theory._calibration import check_calibration, vote_values
 from ..votes import Votes
+from ..votes._votes import check_votes
 from ._rule import linear_rule, optimal_rule, score_pairs
 from ._scores import Scores
 
@@ -29,11 +31,11 @@ def mix(
     if calibration in ("llr", "optimal"):
         if model is None:
             raise ValueError(f"calibration {calibration!r} needs a model, true or estimated")
-        crowd = annotators_of(votes, model)
+        crowd = _annotators_of(votes, model)
         if calibration == "optimal":
             rule = optimal_rule(crowd, model.correlation, model.r)
             return Scores(score_pairs(votes._listing, rule))
-        chance = np.array([(a.p, a.q) for a in crowd]).reshape(-1, 2)
+        chance = chances_of(crowd).T
     count, n = len(votes.annotators), len(votes.items)
     links_only = votes._links_only
     mean = np.zeros(count)
@@ -46,15 +48,7 @@ def mix(
     return Scores(score_pairs(votes._listing, rule))
 
 
-def check_votes(votes: object) -> None:
-    if not isinstance(votes, Votes):
-        raise TypeError(
-            f"expected Votes, not {type(votes).__name__}: Model.sample returns (votes, truth), "
-            "and Votes.from_frame reads a table"
-        )
-
-
-def annotators_of(votes: Votes, model: Model) -> list[Annotator]:
+def _annotators_of(votes: Votes, model: Model) -> list[Annotator]:
     """The model's annotators in the votes' order. The votes decide what silence means.
 
     An abstainer's rate is only made to differ from 1. An annotator whose 0-votes went unlisted

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64
 
+from .._base.arrays import large
 from .._base.checks import Array
 from .._base.jit import kernel
-from .._base.memory import large
 from ..planted import Annotator
 from ..planted._law import ACROSS, SAME, pair_law
 from ..votes._listing import Listing

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._base.checks import Array, fits_in_memory
+from .._base.checks import Array
 from .._base.jit import kernel
+from .._base.memory import fits_in_memory
 from ..votes._listing import row_starts, rows_of
 
 

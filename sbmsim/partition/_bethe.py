@@ -13,10 +13,10 @@ import math
 
 import numpy as np
 
+from .._base.arrays import AHEAD, large, prefetch_until
 from .._base.checks import Array
 from .._base.jit import kernel
 from .._base.lanes import prefetch
-from .._base.memory import AHEAD, large, prefetch_until
 from ..mixing._scores import Pairs
 from ._eigen import Operator
 

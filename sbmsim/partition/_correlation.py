@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from .._base.checks import Array, one_of
+from .._base.checks import Array, one_of, real
 from .._base.random import Rng, streams
 from ..mixing._scores import Pairs, as_pairs, voted_on
 from ._convergence import report
 from ._grow import connected, pivot
 from ._objective import is_complete, normalised, penalised, restricted
 from ._program import MOST_ITEMS, check_size, exact, lp_rounding
-from ._reject import Rejection, real
+from ._reject import Rejection
 from ._sdp import sdp_rounding
 from ._search import Search
 

@@ -15,10 +15,10 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64
 
+from .._base.arrays import AHEAD, large, prefetch_until
 from .._base.checks import Array
 from .._base.jit import kernel, outer_kernel
 from .._base.lanes import LANES, lane, load, prefetch, spread, store, widen
-from .._base.memory import AHEAD, large, prefetch_until
 from .._base.random import uniform
 from ._tally import tally
 

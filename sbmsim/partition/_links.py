@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._base.arrays import large
 from .._base.checks import Array
 from .._base.jit import kernel
 from .._base.lanes import prefetch
-from .._base.memory import large
 
 
 class Links(NamedTuple):

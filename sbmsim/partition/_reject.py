@@ -1,21 +1,13 @@
 """The reject set: items that a partitioner declines to place."""
 
-import math
 from dataclasses import dataclass
-from numbers import Real
 
 import numpy as np
 
-from .._base.checks import Array, whole
+from .._base.checks import Array, real, whole
 from ..mixing._scores import Pairs, voted_on
 from ..votes._listing import rows_of
 from ._links import renumber
-
-
-def real(name: str, value: object) -> float:
-    if isinstance(value, bool) or not (isinstance(value, Real) and math.isfinite(value)):
-        raise ValueError(f"{name} must be a finite number, not {value!r}")
-    return float(value)
 
 
 @dataclass(frozen=True)

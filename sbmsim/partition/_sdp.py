@@ -9,8 +9,9 @@ import math
 
 import numpy as np
 
-from .._base.checks import Array, fits_in_memory
+from .._base.checks import Array
 from .._base.jit import kernel
+from .._base.memory import fits_in_memory
 from .._base.random import streams, uniform
 from ..mixing._scores import Pairs
 from ..votes._listing import rows_of

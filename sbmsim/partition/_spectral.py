@@ -3,8 +3,9 @@ from typing import Any
 
 import numpy as np
 
-from .._base.checks import Array, class_count, fits_in_memory, whole
+from .._base.checks import Array, class_count, whole
 from .._base.jit import kernel, outer_kernel
+from .._base.memory import fits_in_memory
 from .._base.random import Rng, streams
 from ..mixing._scores import Pairs, as_pairs, voted_on
 from ._bethe import bethe_operator

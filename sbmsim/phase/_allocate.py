@@ -21,7 +21,7 @@ def interval(values: Array, adaptive: bool) -> Interval:
     if len(values) < FEWEST:
         return Interval(float(values.mean()), -math.inf, math.inf)
     look = int(math.log2(len(values) / FEWEST))
-    return mean(values, alarm=_ALARM / ((look + 1) * (look + 2)) if adaptive else _ALARM)
+    return mean(values, false_alarm=_ALARM / ((look + 1) * (look + 2)) if adaptive else _ALARM)
 
 
 def surface(means: Array, counts: Array) -> Array:

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from .. import plot
 from .._base.checks import Array, one_of, whole
 from .._base.progress import progress_bar
-from ..batch._simulate import Partitioner
+from ..batch._simulate import Method
 from ..planted import Model
 from ..plot._draw import axes_or_new, level_lines
 from ..sweep._study import StorePath
@@ -33,7 +33,7 @@ _PREDICTED = "#FF4D2E"  # stands out on every shade of viridis
 def diagram(
     family: Family,
     grid: Mapping[str, ArrayLike],
-    method: str | Partitioner = "spectral",
+    method: str | Method = "spectral",
     trials: int = 8,
     *,
     metric: str = "overlap",

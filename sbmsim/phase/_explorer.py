@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from .. import plot
 from .._base.checks import one_of, whole
-from ..batch._simulate import Partitioner, check_method, trial_rows
+from ..batch._simulate import Method, check_method, trial_rows
 from ..theory import ks_ratio, paper_snr, predicted_overlap
 from ._family import Family, Point, axis, check_names, point
 
@@ -40,7 +40,7 @@ class Explorer:
         sliders: Mapping[str, ArrayLike],
         start: Mapping[str, float] | None = None,
         *,
-        methods: Sequence[str | Partitioner] = ("bp", "spectral"),
+        methods: Sequence[str | Method] = ("bp", "spectral"),
         trials: int = 6,
         seed: int = 0,
     ) -> None:

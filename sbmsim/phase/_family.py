@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from .._base.checks import mixture_weights
 from ..batch._simulate import METRICS
 from ..planted import Model
+from ..planted._model import need_classes
 from ..theory import ks_ratio
-from ..theory._approximation import need_classes
 
 Family = Callable[..., Model | tuple[Model, ArrayLike] | None]
 

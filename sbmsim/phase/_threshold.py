@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 import math
-import numbers
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from .. import plot
-from .._base.checks import Array, whole
+from .._base.checks import Array, positive, whole
 from .._base.intervals import Interval
 from .._base.progress import progress_bar
-from ..batch._simulate import Partitioner
+from ..batch._simulate import Method
 from ..plot._draw import axes_or_new
 from ..sweep._study import StorePath
 from ..sweep._workers import Workers
@@ -39,10 +38,10 @@ class _Drift:
 def threshold(
     family: Family,
     along: Mapping[str, tuple[float, float] | range],
-    method: str | Partitioner = "spectral",
+    method: str | Method = "spectral",
     trials: int = 200,
     *,
-    sizes: Sequence[int] | None = None,
+    n: Sequence[int] | None = None,
     metric: str = "overlap",
     level: float | None = None,
     exponent: float | None = None,
@@ -59,8 +58,8 @@ def threshold(
     along: the parameter's name, with (low, high), or with a `range` if it is a whole number. The
         mean must rise steadily from one end to the other, or fall.
     trials: the number that each estimate rests on. Closing in on it takes about as many again.
-    sizes: three or more values of n, which the family then also takes. The result is the limit for
-        large n of the crossings at each.
+    n: three or more sizes, which the family then also takes. The result is the limit for large n
+        of the crossings at each.
     level: by default ½ for "exact", and for "overlap" 0.6 n^(−1/6), which falls with n so that
         the limit is where detection starts.
     exponent: says that the crossings approach their limit as n^(−exponent).
@@ -69,7 +68,7 @@ def threshold(
     """
     name, span = _span(along)
     trials = whole("trials", trials, 4 * POINTS)
-    each = [{}] if sizes is None else [{"n": n} for n in _sizes(sizes, name)]
+    each = [{}] if n is None else [{"n": size} for size in _sizes(n, name)]
     drifts = _drifts(metric, level, exponent)
     rows, points = [], []
     with Workers(jobs, scheduler) as workers, progress_bar("threshold", 0, None, progress) as bar:
@@ -77,17 +76,19 @@ def threshold(
         ends = [[needed_point(family, {name: x} | size) for x in span[:2]] for size in each]
         levels = [_level(run, level, {end.model.n for end in pair}) for pair in ends]
         if len({start.model.n for start, _ in ends}) < len(ends):
-            raise ValueError("with sizes, the function must give a model of the n that it is given")
+            raise ValueError("the function must give a model of the n that it is given")
         for pair, own in zip(ends, levels, strict=True):
             run.check_baseline(pair, own)
         for size, (start, _), own in zip(each, ends, levels, strict=True):
             found, drawn = _find(run, family, name, size, span, own, trials)
-            n = {} if name == "n" else {"n": start.model.n}
-            rows.append({**n, "level": own, name: found.value, "low": found[1], "high": found[2]})
-            points += [{**n, name: x, metric: y} for x, values in drawn.items() for y in values]
+            where = {} if name == "n" else {"n": start.model.n}
+            rows.append(
+                {**where, "level": own, name: found.value, "low": found[1], "high": found[2]}
+            )
+            points += [{**where, name: x, metric: y} for x, values in drawn.items() for y in values]
     run.warn()
     frame = pd.DataFrame(rows)
-    if sizes is not None:
+    if n is not None:
         limits = [_line(frame, name, drift)[0] for drift in drifts]
         found = Interval(limits[0].value, min(x.low for x in limits), max(x.high for x in limits))
         found = span.widened(found)
@@ -117,7 +118,7 @@ def _sizes(sizes: Sequence[int], name: str) -> list[int]:
         raise ValueError(
             f"extrapolating needs three or more sizes, to check the fit: got {sizes!r}"
         )
-    return [whole("a size", n, 3) for n in axis("sizes", sizes)]
+    return [whole("a size", n, 3) for n in axis("n", sizes)]
 
 
 def _level(run: Trials, level: float | None, sizes: set[int]) -> float:
@@ -139,9 +140,7 @@ def _drifts(metric: str, level: float | None, exponent: float | None) -> list[_D
         return _Drift(f"$n^{{-{exponent:.2g}}}$", lambda n: n**-exponent)
 
     if exponent is not None:
-        if not (isinstance(exponent, numbers.Real) and 0 < exponent < math.inf):
-            raise ValueError(f"exponent must be a number above 0, not {exponent!r}")
-        return [power(exponent)]
+        return [power(positive("exponent", exponent))]
     if metric == "exact":
         slower = _Drift("log log n / log n", lambda n: np.log(np.log(n)) / np.log(n))
         return [_Drift("1 / log n", lambda n: 1 / np.log(n)), slower]

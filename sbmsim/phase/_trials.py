@@ -15,11 +15,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._base.checks import Array, one_of, whole
-from ..batch._simulate import METRICS, Partitioner, check_method, trial_rows
+from ..batch._simulate import METRICS, Method, check_method, trial_rows
 from ..planted import Model
 from ..planted._model import sizes_of
 from ..sweep import Study, SweepError, TrialError
-from ..sweep._store import Task
+from ..sweep._store import Ticket
 from ..sweep._study import StorePath, run_study, trial_key
 from ..sweep._workers import Workers
 from ._family import Point, spelled
@@ -38,7 +38,7 @@ class Block(NamedTuple):
 class Trials:
     """Runs blocks, and counts what it ran."""
 
-    method: str | Partitioner
+    method: str | Method
     metric: str
     calibration: str | None
     device: str
@@ -94,8 +94,8 @@ class Trials:
             return [(np.array(errors) == 0).astype(float) for errors in frame.misclustering]
         return [np.array(values) for values in frame[self.metric]]
 
-    def _count(self, task: Task) -> None:
-        self.advance(task.cell["trials"])
+    def _count(self, ticket: Ticket) -> None:
+        self.advance(ticket.cell["trials"])
 
     def warn(self) -> None:
         for message in self._said:
@@ -103,7 +103,7 @@ class Trials:
 
 
 def _block(
-    method: str | Partitioner,
+    method: str | Method,
     calibration: str | None,
     device: str,
     rng: np.random.Generator,

@@ -1,6 +1,9 @@
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .._base.checks import probability
+import numpy as np
+
+from .._base.checks import Array, probability
 
 
 @dataclass(frozen=True)
@@ -25,3 +28,8 @@ class Annotator:
     def __repr__(self) -> str:
         name = "" if self.name is None else f", name={self.name!r}"
         return f"Annotator(p={self.p!r}, q={self.q!r}, rate={self.rate!r}{name})"
+
+
+def chances_of(annotators: Sequence[Annotator]) -> Array:
+    """[p or q, annotator]"""
+    return np.array([[a.p for a in annotators], [a.q for a in annotators]])

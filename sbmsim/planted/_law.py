@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._base.checks import Array
-from ._annotator import Annotator
+from ._annotator import Annotator, chances_of
 
 SAME, ACROSS = 0, 1
 
@@ -38,7 +38,7 @@ class PairLaw(NamedTuple):
 
 def pair_law(annotators: Sequence[Annotator], correlation: float, shared_pairs: bool) -> PairLaw:
     rate = np.array([a.rate for a in annotators])
-    chance = np.array([[a.p for a in annotators], [a.q for a in annotators]])
+    chance = chances_of(annotators)
     copies = math.sqrt(correlation)
     shown_cuts = _cuts(rate if shared_pairs else rate[:0])
     vote_cuts = [_cuts(row if copies else row[:0]) for row in chance]

@@ -7,7 +7,8 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
-from .._base.checks import MAX_ITEMS, Array, class_count, fits_in_memory, probability, whole
+from .._base.checks import MAX_ITEMS, Array, class_count, probability, whole
+from .._base.memory import fits_in_memory
 from .._base.random import Rng, streams
 from ..votes import Votes
 from ._annotator import Annotator
@@ -96,6 +97,17 @@ def silence_of(model: Model) -> tuple[str, ...]:
 def check_model(model: object) -> None:
     if not isinstance(model, Model):
         raise TypeError(f"expected a Model, not {type(model).__name__}")
+
+
+def need_classes(model: Model) -> None:
+    check_model(model)
+    if model.r < 2:
+        raise ValueError("with r = 1 there is nothing to recover: the model needs r ≥ 2")
+
+
+def has_equal_classes(model: Model) -> bool:
+    """As equal as n allows."""
+    return model.sizes is None or max(model.sizes) - min(model.sizes) <= 1
 
 
 def sizes_of(model: Model) -> tuple[int, ...]:

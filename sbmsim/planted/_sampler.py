@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._base.arrays import large
 from .._base.checks import Array
 from .._base.jit import kernel, outer_kernel
 from .._base.lanes import prefetch
-from .._base.memory import large
 from .._base.random import below, first_above, geometric, uniform
 from ..votes._listing import Listing
 from ._law import ACROSS, SAME, PairLaw

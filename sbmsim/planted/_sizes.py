@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.checks import Array, amount, class_count, whole
+from .._base.checks import Array, amount, class_count, positive, whole
 from .._base.random import Rng
 
 
@@ -17,9 +17,7 @@ def zipf_sizes(n: int, r: int, exponent: float = 1.0) -> tuple[int, ...]:
 
 def dirichlet_sizes(n: int, r: int, concentration: float = 1.0, rng: Rng = None) -> tuple[int, ...]:
     """Sizes of r classes of n items, with shares drawn from a symmetric Dirichlet law."""
-    if not 0 < concentration < math.inf:
-        raise ValueError(f"concentration must be a finite number above 0, not {concentration!r}")
-    n = whole("n", n)
+    n, concentration = whole("n", n), positive("concentration", concentration)
     return _apportion(n, np.random.default_rng(rng).dirichlet([concentration] * class_count(r, n)))
 
 

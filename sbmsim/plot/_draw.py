@@ -34,7 +34,7 @@ def measured(
     if label is None:
         label = y if by is None else f"{by} = {{}}"
     for key, rows in [(None, frame)] if by is None else frame.groupby(by, sort=False):
-        points = {at: intervals.mean(values, alarm=0.05) for at, values in rows.groupby(x)[y]}
+        points = {at: intervals.mean(values, false_alarm=0.05) for at, values in rows.groupby(x)[y]}
         mean, low, high = np.array(list(points.values())).T
         bars = np.nan_to_num([mean - low, high - mean], posinf=0)
         look: dict[str, Any] = {

@@ -12,6 +12,7 @@ from matplotlib.collections import PathCollection, QuadMesh
 from matplotlib.container import ErrorbarContainer
 from matplotlib.figure import Figure
 
+from .._base.files import drafts_for
 from ._draw import NAMED
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
@@ -31,14 +32,16 @@ STYLE: Any = {
 _COLUMNS = ["panel", "x_label", "y_label", "series", "x", "y", "low", "high", "value"]
 
 
-def save(draw: Callable[[Figure], None], folder: Path, name: str) -> None:
-    """Draw a figure in the house style, and write it as name.png, name.pdf and name.csv."""
+def save(draw: Callable[[Figure], None], folder: Path, name: str) -> bytes:
+    """Draw in the house style, and write name.png, name.pdf and name.csv. Gives the PNG."""
     with mpl.rc_context(STYLE):
         figure = Figure(figsize=(10.5, 3.5), layout="constrained")
         draw(figure)
-        figure.savefig(folder / f"{name}.png", dpi=170)
-        figure.savefig(folder / f"{name}.pdf", metadata={"CreationDate": None})
-    plotted(figure).to_csv(folder / f"{name}.csv", index=False, float_format="%.6g")
+        with drafts_for(folder) as drafts:
+            figure.savefig(drafts / f"{name}.png", dpi=170)
+            figure.savefig(drafts / f"{name}.pdf", metadata={"CreationDate": None})
+            plotted(figure).to_csv(drafts / f"{name}.csv", index=False, float_format="%.6g")
+            return (drafts / f"{name}.png").read_bytes()
 
 
 def plotted(figure: Figure) -> pd.DataFrame:

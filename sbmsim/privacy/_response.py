@@ -12,12 +12,12 @@ from dataclasses import replace
 import numpy as np
 
 from .._base.random import Rng
-from ..mixing._mix import check_votes
 from ..planted import Annotator, Model
 from ..planted._model import check_model
 from ..theory import ks_ratio
 from ..votes import Votes
 from ..votes._listing import Listing, listing_order, row_starts, rows_of
+from ..votes._votes import check_votes
 
 
 def shrinkage(epsilon: float) -> float:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from .._base.checks import Array
 from ..planted import Annotator, Model
+from ..planted._annotator import chances_of
 from ._choose import Outcome
 from ._fit import critical
 from ._pool import Pool
@@ -89,7 +90,7 @@ def _model(
     n = int(pool.size[task])
     r = _classes(n, prior) if classes is None else int(classes[task])
     # The model has one correlation for all, chosen to give the annotators' summed covariance.
-    chance = np.array([[a.p for a in crowd], [a.q for a in crowd]])
+    chance = chances_of(crowd)
     share = np.array([prior, 1 - prior])
     full = np.tensordot(share, np.minimum(chance[:, None], chance[..., None]), 1)
     full -= np.einsum("h,hk,hl->kl", share, chance, chance)

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._base.checks import Array, fits_in_memory
+from .._base.checks import Array
 from .._base.jit import kernel
+from .._base.memory import fits_in_memory
 from ._pool import Pool
 from ._tables import Table, table
 

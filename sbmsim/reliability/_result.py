@@ -13,6 +13,7 @@ import pandas as pd
 from .. import theory
 from .._base.checks import Array
 from ..planted import Model
+from ..planted._annotator import chances_of
 
 NORMAL_95 = 1.959964
 _PROBES = 48  # the most directions in which the errors are followed
@@ -88,7 +89,7 @@ class Estimate:
         if len(moves) > _PROBES:
             moves = np.random.default_rng(0).choice([-1, 1], (_PROBES, len(moves))) @ moves
             moves /= _PROBES**0.5
-        centre = np.array([[a.p for a in model.annotators], [a.q for a in model.annotators]])
+        centre = chances_of(model.annotators)
 
         def at(move: Array) -> Any:
             p, q = np.clip(centre + move.reshape(2, -1), 0, 1)

@@ -12,7 +12,7 @@ import numpy as np
 
 from .._base.checks import Array
 from ..votes import Votes
-from ..votes._dense import dense, triangle_moments
+from ..votes._sheet import to_sheet, triangle_moments
 from ._priors import equal_classes
 
 _ROUNDS = 12
@@ -47,7 +47,7 @@ class Sums(NamedTuple):
 
 
 def sums_of(votes: Votes, names: tuple[Any, ...], r: int) -> Sums:
-    sheet, n = dense(votes, names).astype(np.float32), len(votes.items)
+    sheet, n = to_sheet(votes, names).astype(np.float32), len(votes.items)
     seen = np.abs(sheet)
     shown, ones = (np.count_nonzero(part, axis=(1, 2)) / 2 for part in (sheet, sheet > 0))
     centred = (sheet > 0) - seen * (ones / np.maximum(shown, 1)).astype(np.float32)[:, None, None]

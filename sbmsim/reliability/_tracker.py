@@ -14,15 +14,15 @@ from scipy.special import softmax
 
 from .._base.checks import Array, class_count, probability, whole
 from .._base.random import Rng
-from ..mixing._mix import check_votes
 from ..planted import Annotator, Model
 from ..theory import optimal_weights
 from ..votes import Votes
-from ..votes._dense import MAX_ITEMS
+from ..votes._sheet import SHEET_ITEMS
+from ..votes._votes import check_votes
 from ._alarm import Alarm
 from ._running import Sums, gaps, log_likelihood, strays, sums_of
 
-MAX_ANNOTATORS = 16
+_MOST_ANNOTATORS = 16
 _WINDOWS = 4 * 2 ** np.arange(8)  # the longest is also the most tasks that an alarm compares
 _FADE = 0.9  # of a window's record, at each task
 
@@ -64,8 +64,8 @@ class Tracker:
                 f"this tracker follows {list(names)} and not {name!r}: name all who will vote "
                 "with Tracker(r, annotators)"
             )
-        if not 3 <= n <= MAX_ITEMS:
-            raise ValueError(f"a tracked task takes 3 to {MAX_ITEMS} items, not {n:,}")
+        if not 3 <= n <= SHEET_ITEMS:
+            raise ValueError(f"a tracked task takes 3 to {SHEET_ITEMS} items, not {n:,}")
         kept = task = sums_of(votes, names, class_count(self._r, n))
         if self._kept and len(self._windows) > 1:
             sums, gap = self._fit()
@@ -124,8 +124,8 @@ class Tracker:
 
 
 def _checked_names(names: Sequence[Any]) -> tuple[Any, ...]:
-    if isinstance(names, str) or not 0 < len(set(names)) == len(names) <= MAX_ANNOTATORS:
+    if isinstance(names, str) or not 0 < len(set(names)) == len(names) <= _MOST_ANNOTATORS:
         raise ValueError(
-            f"a tracker takes a list of 1 to {MAX_ANNOTATORS} different annotators: {names!r:.200}"
+            f"a tracker takes a list of 1 to {_MOST_ANNOTATORS} different names: {names!r:.200}"
         )
     return tuple(names)

@@ -16,7 +16,8 @@ import numpy as np
 from .. import theory
 from .._base.checks import Array
 from ..planted import Model
-from ..theory._approximation import need_classes
+from ..planted._annotator import chances_of
+from ..planted._model import has_equal_classes, need_classes
 
 _NONE = 1e-9  # a regret that is only rounding
 _MOST = 32  # annotators with correlation 1
@@ -41,9 +42,9 @@ def witness(model: Model) -> Witness:
     the greatest regret among those tried. The law is that of equal classes at large n.
     """
     need_classes(model)
-    if model.sizes is not None and max(model.sizes) - min(model.sizes) > 1:
+    if not has_equal_classes(model):
         raise ValueError("witnesses are for equal classes, and this model's are unequal")
-    chance = np.array([[a.p for a in model.annotators], [a.q for a in model.annotators]])
+    chance = chances_of(model.annotators)
     mean = (chance[0] + (model.r - 1) * chance[1]) / model.r
     voting = [k for k, a in enumerate(model.annotators) if a.rate > 0 and 0 < mean[k] < 1]
     informative = [k for k in voting if chance[0, k] != chance[1, k]]

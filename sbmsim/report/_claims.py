@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .._base.files import drafts_for
 from ..sweep import Check, Claim, Evidence, Preset, Study, Sweeps
-from ..sweep._store import provenance
+from ..sweep._provenance import provenance
 from ._output import finite, write_json, write_page
 
 FORMAT = 1
@@ -17,6 +18,7 @@ class Finding(NamedTuple):
     claim: Claim
     sweeps: Sweeps
     evidence: Evidence
+    picture: bytes  # not read back from the folder, which another run may share
     trials_run: int
     trials_reused: int
     warnings: Mapping[str, int]
@@ -33,9 +35,10 @@ def write_report(findings: Sequence[Finding], preset: Preset, seed: int, out: Pa
         "provenance": provenance(),
         "claims": [_claim(finding, preset, seed) for finding in findings],
     }
-    write_json(summary, out / "claims.json")
-    pictures = {claim.id: (out / f"{claim.id}.png").read_bytes() for _, claim, *_ in findings}
-    write_page("claims.html", summary | {"pictures": pictures}, out / "report.html")
+    pictures = {finding.claim.id: finding.picture for finding in findings}
+    with drafts_for(out) as drafts:
+        write_json(summary, drafts / "claims.json")
+        write_page("claims.html", summary | {"pictures": pictures}, drafts / "report.html")
 
 
 def _claim(finding: Finding, preset: Preset, seed: int) -> dict[str, Any]:

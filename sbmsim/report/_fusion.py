@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from .._base.files import check_writable, drafts_for
 from ..fusion import Fusion, fuse
-from ..sweep._store import provenance
+from ..sweep._provenance import provenance
 from ..votes import Votes, read_votes
+from ._errors import CommandError
 from ._fusion_page import page_values
-from ._output import CommandError, finite, write_json, write_page
+from ._output import finite, write_json, write_page
 from ._tables import check_fits_workbook, formulas, write_csv, write_workbook
 
 FORMAT = 1
@@ -35,7 +37,7 @@ def fuse_file(
         notes += _spreadsheet_notes(votes, out, xlsx)
         for note in notes:
             warn(note)
-        out.mkdir(parents=True, exist_ok=True)
+        check_writable(out)
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             found = fuse(votes, r, seed)  # its warnings are in the result
     except ValueError as error:
@@ -44,13 +46,15 @@ def fuse_file(
         warn(note)
     crowd = found.annotators.assign(unlisted=list(votes.unlisted.values())).reset_index()
     tables = {"labels": found.to_frame(), "annotators": crowd}
-    write_csv(tables, out)
     summary = {"format": FORMAT, "file": path.name, "seed": seed, "classes_given": r}
     summary |= _summary(votes, found, notes)
-    write_json(summary, out / "fusion.json")
-    write_page("fusion.html", summary | page_values(votes, found, crowd), out / "report.html")
-    if xlsx:
-        write_workbook(tables, out / _WORKBOOK)
+    with drafts_for(out) as drafts:
+        write_csv(tables, drafts)
+        write_json(summary, drafts / "fusion.json")
+        page = summary | page_values(votes, found, crowd)
+        write_page("fusion.html", page, drafts / "report.html")
+        if xlsx:
+            write_workbook(tables, drafts / _WORKBOOK)
     read = f"Votes: {len(votes):,}. Annotators: {len(votes.annotators):,}."
     return f"{read} {found._headline()}"
 

@@ -11,9 +11,11 @@ from matplotlib.figure import Figure
 
 from .. import meta, plot
 from .._base.checks import one_of
+from .._base.files import drafts_for
 from ..meta._captions import SITES
 from ..plot._export import save
-from ._output import CommandError
+from ._errors import CommandError
+from ._tables import write_csv
 
 _TRAINING_TASKS, _TEST_TASKS = 600, 120
 _METHODS = ("learner", "uniform", "best-single", "triangles", "oracle")
@@ -50,7 +52,7 @@ def learn(
         tasks, _ = source.draw(count or _TRAINING_TASKS, seen, drawing, **source.blind | shape)
         training = {"learning_rate": source.learning_rate} | training
         learner = meta.fit(tasks, rng=seed, checkpoint=out / "learner.npz", **training)
-    except (ValueError, MemoryError, meta.DivergenceError) as error:
+    except (ValueError, meta.DivergenceError) as error:
         raise CommandError(str(error)) from None
     except KeyboardInterrupt:
         raise KeyboardInterrupt("Training is saved every 25 steps: run again to resume") from None
@@ -59,8 +61,10 @@ def learn(
         learner.weights(task).reset_index().assign(task=number, domain=task.domain)
         for number, task in enumerate(tests)
     )
-    weights[["task", "domain", "annotator", "weight"]].to_csv(out / "weights.csv", index=False)
-    learner.history.to_csv(out / "losses.csv")
+    tables = {
+        "weights": weights[["task", "domain", "annotator", "weight"]],
+        "losses": learner.history.reset_index(),
+    }
     summary = (
         f"Trained on {len(tasks):,} tasks of {len(seen)} domains. Held out: {', '.join(tested)}."
     )
@@ -69,12 +73,13 @@ def learn(
         summary += "\nAs --classes was given, labels chose the items of the training tasks."
     scores = None
     if truths:
-        scores = meta.evaluate(learner, tests, truths, _METHODS, seed)
-        scores.to_csv(out / "scores.csv", index=False)
+        tables["scores"] = scores = meta.evaluate(learner, tests, truths, _METHODS, seed)
         means = scores.drop(columns=["task", "domain"]).groupby("method", sort=False).mean()
         summary += f"\nMeans over {len(tests)} tasks, with r not given:\n{means.round(3)}"
     else:
         summary += "\nThe file has no labels `y`, so nothing is scored."
+    with drafts_for(out) as drafts:
+        write_csv(tables, drafts)
     save(partial(_figure, learner.history, weights, scores), out, "learning")
     return summary
 

@@ -9,10 +9,6 @@ from typing import Any
 import jinja2
 
 
-class CommandError(Exception):
-    """A command's input, or its flags, cannot be used."""
-
-
 def finite(number: float) -> float | None:
     """JSON has no NaN or infinity."""
     return float(number) if math.isfinite(number) else None

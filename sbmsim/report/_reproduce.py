@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
+from .._base.files import check_writable
 from ..plot._export import save
 from ..sweep import Claim, Preset, SweepError
 from ..sweep._study import run_study
@@ -26,6 +27,7 @@ def reproduce(
     twice, count = Counter(claim.id for claim in claims.values()).most_common(1)[0]
     if count > 1:
         raise SweepError(f"two studies have the id {twice!r}, and would share their files")
+    check_writable(out)
     findings = []
     for study, claim in claims.items():
         findings.append(_examine(study, claim, preset, out, seed, workers))
@@ -43,13 +45,12 @@ def _examine(
         for name, (sweep, replicates) in sweeps.items()
     }
     data = {name: result.frame for name, result in results.items()}
-    evidence = claim.checks(data, preset)
-    save(partial(claim.figure, data), out, claim.id)
     return Finding(
         study,
         claim,
         sweeps,
-        evidence,
+        claim.checks(data, preset),
+        save(partial(claim.figure, data), out, claim.id),
         sum(result.trials_run for result in results.values()),
         sum(result.trials_reused for result in results.values()),
         sum((Counter(result.warnings) for result in results.values()), Counter()),

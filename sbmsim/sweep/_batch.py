@@ -16,7 +16,7 @@ import numpy as np
 
 from ._errors import SweepError, TrialError
 from ._identity import NUMERICS
-from ._store import Outcome, Task
+from ._store import Outcome, Ticket
 
 Trial = Callable[..., Mapping[str, Any]]
 Batch = tuple[list[Outcome], BaseException | None]
@@ -25,17 +25,17 @@ MOMENT = 0.25  # seconds after which a batch returns, which bounds what a kill c
 RESERVED = ("replicate", "seed")
 
 
-def run_batch(trial: Trial, tasks: list[Task]) -> Batch:
-    """The outcomes of the first tasks, at least one unless it fails, and what stopped the batch."""
+def run_batch(trial: Trial, tickets: list[Ticket]) -> Batch:
+    """The first tickets' outcomes, at least one unless it fails, and what stopped the batch."""
     outcomes: list[Outcome] = []
     began = time.perf_counter()
-    for task in tasks:
+    for ticket in tickets:
         try:
-            outcomes.append(_run(trial, task))
+            outcomes.append(_run(trial, ticket))
         except KeyboardInterrupt as stop:
             return outcomes, stop
         except (Exception, SystemExit):
-            return outcomes, TrialError(task.cell, task.seed, traceback.format_exc())
+            return outcomes, TrialError(ticket.cell, ticket.seed, traceback.format_exc())
         if time.perf_counter() - began > MOMENT:
             break
     return outcomes, None
@@ -66,7 +66,7 @@ def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
     return lru_cache(**parameters)(function)
 
 
-def run_sent_batch(sent: bytes, numerics: str, tasks: list[Task]) -> Batch:
+def run_sent_batch(sent: bytes, numerics: str, tickets: list[Ticket]) -> Batch:
     """`run_batch` in another process, which must hold the same code as the sender."""
     if numerics != NUMERICS:
         return [], SweepError("a worker has another version of sbmsim: install the same one on all")
@@ -74,21 +74,21 @@ def run_sent_batch(sent: bytes, numerics: str, tasks: list[Task]) -> Batch:
         trial = _received(sent)
     except Exception as error:
         return [], SweepError(f"a worker could not load the trial: {error!r}")
-    return run_batch(trial, tasks)
+    return run_batch(trial, tickets)
 
 
 _received = lru_cache(maxsize=4)(cloudpickle.loads)
 
 
-def _run(trial: Trial, task: Task) -> Outcome:
+def _run(trial: Trial, ticket: Ticket) -> Outcome:
     began = time.perf_counter()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        result = trial(np.random.default_rng(task.seed), **copy.deepcopy(task.cell))
+        result = trial(np.random.default_rng(ticket.seed), **copy.deepcopy(ticket.cell))
     if not hasattr(result, "keys"):
         raise TypeError(f"a trial must return a dict, not {type(result).__name__}")
-    for name in set(result.keys()) & {*task.cell, *RESERVED}:
-        if name in RESERVED or result[name] != task.cell[name]:
+    for name in set(result.keys()) & {*ticket.cell, *RESERVED}:
+        if name in RESERVED or result[name] != ticket.cell[name]:
             raise ValueError(f"the trial returned {name!r}, which already names a column")
     said = "\n".join(sorted({" ".join(str(warning.message).split()) for warning in caught}))
     return Outcome(json.dumps(dict(result), default=_plain), said, time.perf_counter() - began)

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from .._base.intervals import ALARM, Interval, mean
+from .._base.intervals import FALSE_ALARM, Interval, mean
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Check:
             expected = float(predicted(*key) if callable(predicted) else predicted)
             where = ", ".join(f"{column} = {at}" for column, at in zip(by, key, strict=True))
             label = f"{name} (worst of {len(cells)}: {where})" if len(cells) > 1 else name
-            interval = mean(values, alarm=ALARM / len(cells))
+            interval = mean(values, false_alarm=FALSE_ALARM / len(cells))
             checks.append(cls(label, interval, expected, (expected - below, expected + above)))
         if not checks:
             raise ValueError(f"the check {name!r} has no trials to look at")

@@ -1,12 +1,12 @@
 """The SQLite file that holds finished trials. docs/formats.md describes it."""
 
 import json
-import platform
+import shlex
 import sqlite3
+import warnings
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from datetime import UTC, datetime
-from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,10 +15,18 @@ import pandas as pd
 
 from .._base.version import __version__
 from ._errors import SweepError
-from ._identity import NUMERICS
+from ._provenance import provenance
 
 FORMAT = 1
 _APPLICATION = int.from_bytes(b"sbms")
+
+_CANNOT_WRITE = (
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_READONLY,
+    sqlite3.SQLITE_CANTOPEN,
+)
+_CHECKED = "trials.study, cell_id, seed, replicate, cell, result, warnings"
 
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -28,7 +36,7 @@ CREATE TABLE IF NOT EXISTS runs (
 CREATE TABLE IF NOT EXISTS trials (
     study TEXT NOT NULL, cell_id TEXT NOT NULL, seed INTEGER NOT NULL, replicate INTEGER NOT NULL,
     cell TEXT NOT NULL, result TEXT NOT NULL, warnings TEXT NOT NULL, seconds REAL NOT NULL,
-    run INTEGER NOT NULL REFERENCES runs,
+    run INTEGER NOT NULL REFERENCES runs, checksum INTEGER NOT NULL,
     PRIMARY KEY (study, cell_id, seed)
 ) WITHOUT ROWID;
 PRAGMA application_id = {_APPLICATION};
@@ -37,7 +45,9 @@ COMMIT;
 """
 
 
-class Task(NamedTuple):
+class Ticket(NamedTuple):
+    """One trial to run."""
+
     cell_id: str
     seed: int
     replicate: int
@@ -57,8 +67,9 @@ class Store:
         self._db, self._study, self._run = connection, study, 0
 
     def finished(self) -> dict[tuple[str, int], Outcome]:
-        query = "SELECT cell_id, seed, result, warnings, seconds FROM trials WHERE study = ?"
-        return {row[:2]: Outcome(*row[2:]) for row in self._db.execute(query, [self._study])}
+        query = f"SELECT {_CHECKED}, seconds, checksum FROM trials WHERE study = ?"
+        rows = _undamaged(self._db.execute(query, [self._study]), "run again if they are needed")
+        return {row[1:3]: Outcome(*row[5:8]) for row in rows}
 
     def begin(self, name: str, seed: int) -> None:
         """Record where the rows added from now on come from."""
@@ -66,24 +77,17 @@ class Store:
             row = self._study, name, json.dumps({"seed": seed, **provenance()})
             self._run = self._db.execute("INSERT INTO runs VALUES (NULL,?,?,?)", row).lastrowid or 0
 
-    def add(self, done: Iterable[tuple[Task, Outcome]]) -> None:
+    def add(self, done: Iterable[tuple[Ticket, Outcome]]) -> None:
+        """A row that is there already is damaged, or the same trial from another run."""
         rows = [
-            (self._study, *task[:3], json.dumps(task.cell, default=repr), *outcome, self._run)
-            for task, outcome in done
+            (self._study, *ticket[:3], json.dumps(ticket.cell, default=repr), *outcome, self._run)
+            for ticket, outcome in done
         ]
         with self._db:
-            self._db.executemany("INSERT OR IGNORE INTO trials VALUES (?,?,?,?,?,?,?,?,?)", rows)
-
-
-def provenance() -> dict[str, str]:
-    return {
-        "time": datetime.now(UTC).isoformat(timespec="seconds"),
-        "sbmsim": __version__,
-        "source": NUMERICS,
-        "python": platform.python_version(),
-        "platform": f"{platform.system()} {platform.machine()}",
-        **{library: version(library) for library in ("numpy", "scipy", "numba")},
-    }
+            self._db.executemany(
+                "INSERT OR REPLACE INTO trials VALUES (?,?,?,?,?,?,?,?,?,?)",
+                [(*row, _checksum(row)) for row in rows],
+            )
 
 
 @contextmanager
@@ -93,21 +97,22 @@ def connect(path: str | PathLike[str] | None) -> Iterator[sqlite3.Connection]:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
     try:
         with closing(sqlite3.connect(":memory:" if path is None else path, timeout=60)) as db:
+            db.text_factory = lambda text: text.decode(errors="replace")  # the checksum judges it
             query = """SELECT *, (SELECT count(*) FROM sqlite_master)
                        FROM pragma_application_id, pragma_user_version"""
             application, found, tables = db.execute(query).fetchone()
             if not (application or found or tables):
                 db.executescript(_SCHEMA)
+            elif application != _APPLICATION:
+                raise SweepError(f"{path} is a database, but not an sbmsim store")
             elif found > FORMAT:
                 raise SweepError(
                     f"the store {path} has format {found}, from a newer version; sbmsim "
                     f"{__version__} reads up to {FORMAT}. Upgrade sbmsim, or use another store"
                 )
-            elif application != _APPLICATION:
-                raise SweepError(f"{path} is a database, but not an sbmsim store")
             yield db
     except sqlite3.Error as error:
-        raise SweepError(f"cannot use the store {path}: {error}") from None
+        raise SweepError(f"cannot use the store {path}: {error}. {_remedy(error, path)}") from None
 
 
 def read_store(path: str | PathLike[str]) -> pd.DataFrame:
@@ -119,11 +124,47 @@ def read_store(path: str | PathLike[str]) -> pd.DataFrame:
         raise FileNotFoundError(f"there is no store at {path}")
     with connect(path) as db:
         rows = db.execute(
-            """SELECT name, trials.study AS study, cell, replicate, seed, result, warnings,
-                      seconds, provenance
-               FROM trials JOIN runs ON run = id ORDER BY name, study, cell, replicate"""
+            f"""SELECT {_CHECKED}, seconds, name, provenance, checksum
+                FROM trials LEFT JOIN runs ON run = id ORDER BY name, 1, cell, replicate"""
         )
-        frame = pd.DataFrame(rows.fetchall(), columns=[column[0] for column in rows.description])
-    for column in ("cell", "result", "provenance"):
+        columns = [column[0] for column in rows.description]
+        frame = pd.DataFrame(_undamaged(rows, "left out"), columns=columns)
+    for column in ("cell", "result"):
         frame[column] = frame[column].map(json.loads)
-    return frame
+    frame["provenance"] = frame["provenance"].map(_provenance_or_none)
+    order = "name study cell replicate seed result warnings seconds provenance"
+    return frame[order.split()]
+
+
+def _checksum(row: tuple[Any, ...]) -> int:
+    """Of the _CHECKED columns, which come first. SQLite itself would not notice a changed digit."""
+    return zlib.crc32("\0".join(map(str, row[:7])).encode())
+
+
+def _undamaged(rows: Iterable[tuple[Any, ...]], fate: str) -> list[tuple[Any, ...]]:
+    """Each row ends with its checksum."""
+    found = list(rows)
+    kept = [row for row in found if _checksum(row) == row[-1]]
+    if len(kept) < len(found):
+        damaged = f"{len(found) - len(kept):,} of {len(found):,} stored trials are damaged"
+        warnings.warn(f"{damaged}, and are {fate}", stacklevel=3)
+    return kept
+
+
+def _provenance_or_none(text: Any) -> Any:
+    try:
+        return json.loads(text)
+    except (TypeError, ValueError):  # the run's row is damaged, and its trials are not
+        return None
+
+
+def _remedy(error: sqlite3.Error, path: Any) -> str:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    if code == sqlite3.SQLITE_BUSY:
+        return "Another program is holding it: run again once that has ended"
+    if code in _CANNOT_WRITE:
+        return "Its trials are kept: check the free space and the permissions, and run again"
+    return (
+        "If it is a damaged store, move it away to start afresh, or rescue its trials with: "
+        f"sqlite3 {shlex.quote(str(path))} .recover | sqlite3 rescued.sqlite"
+    )

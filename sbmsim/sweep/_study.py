@@ -18,7 +18,7 @@ from .._base.progress import progress_bar
 from ..plot._draw import axes_or_new
 from ._batch import RESERVED, Trial
 from ._identity import NUMERICS, cell_id, identify, trial_seed
-from ._store import Outcome, Store, Task, connect
+from ._store import Outcome, Store, Ticket, connect
 from ._workers import Workers
 
 if TYPE_CHECKING:
@@ -139,41 +139,46 @@ def run_study(
     store: StorePath,
     workers: Workers,
     progress: bool,
-    watch: Callable[[Task], None] = lambda task: None,
+    watch: Callable[[Ticket], None] = lambda ticket: None,
     key: str | None = None,
 ) -> Results:
-    """`watch` sees each task as it is found in the store, or finishes. `key` is `trial_key`'s."""
+    """`watch` sees each ticket as it is found in the store, or finishes. `key` is `trial_key`'s."""
     replicates, seed = whole("replicates", replicates), whole("seed", seed, 0)
     ids = [cell_id(cell) for cell in study.cells]
-    tasks = [
-        Task(own, trial_seed(seed, own, replicate), replicate, cell)
+    tickets = [
+        Ticket(own, trial_seed(seed, own, replicate), replicate, cell)
         for own, cell in zip(ids, study.cells, strict=True)
         for replicate in range(replicates)
     ]
     with connect(store) as connection:
         rows = Store(connection, key or trial_key(study.trial))
         finished = rows.finished()
-        reused = [task[:2] in finished for task in tasks]
-        for task in itertools.compress(tasks, reused):
-            watch(task)
+        reused = [ticket[:2] in finished for ticket in tickets]
+        for ticket in itertools.compress(tickets, reused):
+            watch(ticket)
         # One replicate of every cell at a time: the pace stays even, so the time left is right.
-        waiting = sorted((t for t in tasks if t[:2] not in finished), key=lambda t: t.replicate)
+        waiting = sorted((t for t in tickets if t[:2] not in finished), key=lambda t: t.replicate)
         if waiting:
             rows.begin(name, seed)
-            with progress_bar(name, len(tasks) - len(waiting), len(tasks), progress) as advance:
+            with progress_bar(name, len(tickets) - len(waiting), len(tickets), progress) as advance:
 
-                def keep(done: list[tuple[Task, Outcome]]) -> None:
+                def keep(done: list[tuple[Ticket, Outcome]]) -> None:
                     rows.add(done)
-                    finished.update((task[:2], outcome) for task, outcome in done)
+                    finished.update((ticket[:2], outcome) for ticket, outcome in done)
                     advance(len(done))
-                    for task, _ in done:
-                        watch(task)
+                    for ticket, _ in done:
+                        watch(ticket)
 
                 workers.run(study.trial, waiting, keep)
-    outcomes = [finished[task[:2]] for task in tasks]
+    outcomes = [finished[ticket[:2]] for ticket in tickets]
     frame = pd.DataFrame(
-        {**task.cell, "replicate": task.replicate, "seed": task.seed, **json.loads(outcome.result)}
-        for task, outcome in zip(tasks, outcomes, strict=True)
+        {
+            **ticket.cell,
+            "replicate": ticket.replicate,
+            "seed": ticket.seed,
+            **json.loads(outcome.result),
+        }
+        for ticket, outcome in zip(tickets, outcomes, strict=True)
     )
     said = Counter(line for outcome in outcomes for line in outcome.warnings.splitlines())
     return Results(frame, dict(said), reused)

@@ -17,9 +17,9 @@ from .._base.checks import whole
 from ._batch import MOMENT, Batch, Trial, pack, run_batch, run_sent_batch
 from ._errors import SweepError
 from ._identity import NUMERICS
-from ._store import Outcome, Task
+from ._store import Outcome, Ticket
 
-Keep = Callable[[list[tuple[Task, Outcome]]], None]
+Keep = Callable[[list[tuple[Ticket, Outcome]]], None]
 
 _THREADS = ("OMP", "OPENBLAS", "MKL", "NUMBA")
 _LARGEST_BATCH = 1000
@@ -46,14 +46,14 @@ class Workers:
     def __exit__(self, *error: object) -> None:
         self._cleanup.close()
 
-    def run(self, trial: Trial, tasks: list[Task], keep: Keep) -> None:
-        """Run every task, and pass outcomes to `keep` as they come, also when one fails."""
-        queue = deque(tasks)
+    def run(self, trial: Trial, tickets: list[Ticket], keep: Keep) -> None:
+        """Run every ticket, and pass outcomes to `keep` as they come, also when one fails."""
+        queue = deque(tickets)
 
-        def take(count: int) -> list[Task]:
+        def take(count: int) -> list[Ticket]:
             return [queue.popleft() for _ in range(min(count, len(queue)))]
 
-        def settle(batch: list[Task], outcomes: list[Outcome]) -> None:
+        def settle(batch: list[Ticket], outcomes: list[Outcome]) -> None:
             keep(list(zip(batch, outcomes, strict=False)))
             queue.extendleft(reversed(batch[len(outcomes) :]))
 
@@ -67,7 +67,7 @@ class Workers:
             return
 
         sent, executor = pack(trial), self._start()
-        running: dict[Future[Batch], list[Task]] = {}
+        running: dict[Future[Batch], list[Ticket]] = {}
         size, failure = 1, None
         try:
             while running or (queue and not failure):
@@ -123,7 +123,7 @@ class Workers:
         return client.get_executor(pure=False)
 
 
-def _result(future: Future[Batch], batch: list[Task]) -> Batch:
+def _result(future: Future[Batch], batch: list[Ticket]) -> Batch:
     try:
         return future.result()
     except Exception as error:

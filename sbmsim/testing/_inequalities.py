@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
-from .._base.intervals import ALARM
+from .._base.checks import amount
+from .._base.intervals import FALSE_ALARM
 from . import _models
 from ._search import Failure, Outcome, by_simulation, check_chance, search
 
@@ -29,8 +30,7 @@ def check_inequality(
     a simulated one. `tolerance` allows for rounding, and is relative unless a side is 0.
     """
     __tracebackhide__ = True
-    if not (isinstance(tolerance, numbers.Real) and tolerance >= 0):
-        raise ValueError(f"tolerance must be a number of at least 0, not {tolerance!r}")
+    amount("tolerance", tolerance)
 
     def fails(model: Any) -> Failure | None:
         low, high = _value("left", left, model), _value("right", right, model)
@@ -48,25 +48,25 @@ def check_bound(
     *,
     exceptions: float = 0.1,
     examples: int = 30,
-    alarm: float = ALARM,
+    false_alarm: float = FALSE_ALARM,
     seed: int = 0,
 ) -> None:
     """Search for a model on which `measure(model, rng)`, a simulated value, is above
     `bound(model)` in more than a share `exceptions` of its samples.
 
-    If there is none, the chance of failing is at most `alarm`. A model on which most samples are
-    above the bound is nearly always caught; one just past `exceptions` seldom is.
+    If there is none, the chance of failing is at most `false_alarm`. A model on which most
+    samples are above the bound is nearly always caught; one just past `exceptions` seldom is.
     """
     __tracebackhide__ = True
     check_chance("exceptions", exceptions, zero=True)
-    check_chance("alarm", alarm)
+    check_chance("false_alarm", false_alarm)
 
     def trial(model: Any, seed: int) -> Outcome:
         found = _value("measure", lambda model: measure(model, np.random.default_rng(seed)), model)
         most = _value("bound", bound, model)
         return Outcome(not found <= most, f"it is {found:.6g} and the bound is {most:.6g}")
 
-    test = by_simulation(trial, exceptions, alarm / max(examples, 1), seed)
+    test = by_simulation(trial, exceptions, false_alarm / max(examples, 1), seed)
     statement = f"measure ≤ bound in {1 - exceptions:.4g} of samples"
     search(_models.models() if models is None else models, test, examples, seed, statement)
 

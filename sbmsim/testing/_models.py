@@ -1,14 +1,13 @@
 """A strategy for models that are easy to read, on a chosen side of a threshold."""
 
 import math
-import numbers
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from hypothesis import reject
 from hypothesis import strategies as st
 
-from .._base.checks import whole
+from .._base.checks import positive, whole
 from ..planted import Annotator, Model
 from ..theory import ks_ratio
 
@@ -102,8 +101,8 @@ def bounds(name: str, value: Any, least: int) -> tuple[int, int]:
 
 def _band(above: float | None, below: float | None) -> tuple[float, float] | None:
     for name, end in (("above", above), ("below", below)):
-        if not (end is None or (isinstance(end, numbers.Real) and 0 < end < math.inf)):
-            raise ValueError(f"{name} must be a positive number, not {end!r}")
+        if end is not None:
+            positive(name, end)
     if above is None:
         return None if below is None else (below / _WIDTH, below)
     if below is not None and above >= below:

@@ -13,8 +13,8 @@ import pandas as pd
 from hypothesis import strategies as st
 
 from .._base.checks import Array, one_of, whole
-from .._base.intervals import ALARM
-from ..batch._simulate import Partitioner
+from .._base.intervals import FALSE_ALARM
+from ..batch._simulate import Method
 from ..metrics import misclustering, overlap
 from ..partition import belief_propagation
 from ..planted import Model
@@ -35,13 +35,13 @@ _REPEAT = """
 
 class _Check(NamedTuple):
     statement: str
-    trial: Callable[[Partitioner, Model, int], Outcome]
+    trial: Callable[[Method, Model, int], Outcome]
     models: st.SearchStrategy[Model]
     chance: float  # that one trial goes against a sound partitioner; ½ for a two-sided comparison
 
 
 def check_partitioner(
-    fn: Partitioner,
+    fn: Method,
     *,
     n: Bounds = (600, 1200),
     r: Bounds = (2, 4),
@@ -50,13 +50,13 @@ def check_partitioner(
     graphs: bool = True,
     skip: Collection[str] = (),
     examples: int = 20,
-    alarm: float = ALARM,
+    false_alarm: float = FALSE_ALARM,
     seed: int = 0,
 ) -> pd.DataFrame:
     """Check `fn(votes, r, rng)`, which returns a label for each item, and −1 to reject one.
 
     Raises `Counterexample` at the first check that fails. Otherwise it returns a row for each: its
-    name, what it holds, and its false-alarm rate. Those rates sum to at most `alarm`.
+    name, what it holds, and its false-alarm rate. Those rates sum to at most `false_alarm`.
 
     n, r, K, inverted, graphs: the models to try, as in `models`.
     skip: names of checks to leave out.
@@ -65,9 +65,9 @@ def check_partitioner(
     __tracebackhide__ = True
     if not callable(fn):
         raise TypeError(f"expected a function fn(votes, r, rng) that returns labels, not {fn!r}")
-    check_chance("alarm", alarm)
+    check_chance("false_alarm", false_alarm)
     checks = _checks(partial(models, n=n, r=r, K=K, inverted=inverted, graphs=graphs))
-    share = alarm / sum(check.chance > 0 for check in checks.values())
+    share = false_alarm / sum(check.chance > 0 for check in checks.values())
     skip = [skip] if isinstance(skip, str) else skip
     for name in skip:
         one_of("check", name, tuple(checks))
@@ -138,7 +138,7 @@ def _checks(some: Callable[..., st.SearchStrategy[Model]]) -> dict[str, _Check]:
     }
 
 
-def _labels(fn: Partitioner, votes: Votes, r: int, seed: int) -> Array:
+def _labels(fn: Method, votes: Votes, r: int, seed: int) -> Array:
     """Weak votes are given on purpose, so warnings are ignored."""
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -157,13 +157,13 @@ def _labels(fn: Partitioner, votes: Votes, r: int, seed: int) -> Array:
     return labels.astype(np.int64)
 
 
-def _repeat(fn: Partitioner, model: Model, seed: int) -> Outcome:
+def _repeat(fn: Method, model: Model, seed: int) -> Outcome:
     first, second = (_labels(fn, model.sample(seed)[0], model.r, seed) for _ in range(2))
     differ = int(np.sum(first != second))
     return Outcome(differ > 0, f"{differ:,} labels differ. Draw random numbers only from rng")
 
 
-def _leak(fn: Partitioner, model: Model, seed: int) -> Outcome:
+def _leak(fn: Method, model: Model, seed: int) -> Outcome:
     votes, truth = model.sample(seed)
     labels, rng = _labels(fn, votes, model.r, seed), np.random.default_rng([seed, 2])
     found = overlap(labels, truth)
@@ -172,7 +172,7 @@ def _leak(fn: Partitioner, model: Model, seed: int) -> Outcome:
     return Outcome(found > chance, said)
 
 
-def _bayes(fn: Partitioner, model: Model, seed: int) -> Outcome:
+def _bayes(fn: Method, model: Model, seed: int) -> Outcome:
     votes, truth = model.sample(seed)
     found = overlap(_labels(fn, votes, model.r, seed), truth)
     with warnings.catch_warnings(action="ignore"):
@@ -181,20 +181,20 @@ def _bayes(fn: Partitioner, model: Model, seed: int) -> Outcome:
     return Outcome(found > best + 3 / math.sqrt(model.n), said)
 
 
-def _recovery(fn: Partitioner, model: Model, seed: int) -> Outcome:
+def _recovery(fn: Method, model: Model, seed: int) -> Outcome:
     votes, truth = model.sample(seed)
     found = overlap(_labels(fn, votes, model.r, seed), truth)
     return Outcome(found < _RECOVERED, f"it is {found:.3f} at τ = {ks_ratio(model):.3g}")
 
 
-def _error(fn: Partitioner, model: Model, seed: int) -> Outcome:
+def _error(fn: Method, model: Model, seed: int) -> Outcome:
     votes, truth = model.sample(seed)
     found = misclustering(_labels(fn, votes, model.r, seed), truth)
     most = math.exp(-error_exponent(model) / 2) + 1 / model.n
     return Outcome(found > most, f"it is {found:.3g} against {most:.3g}")
 
 
-def _sorted(fn: Partitioner, model: Model, seed: int) -> Outcome:
+def _sorted(fn: Method, model: Model, seed: int) -> Outcome:
     votes, truth = model.sample(seed)
     before = overlap(_labels(fn, votes, model.r, seed), truth)
     order = np.argsort(truth, kind="stable")
@@ -202,7 +202,7 @@ def _sorted(fn: Partitioner, model: Model, seed: int) -> Outcome:
     return _compared(before, overlap(_labels(fn, moved, model.r, seed), truth[order]))
 
 
-def _reversed(fn: Partitioner, model: Model, seed: int) -> Outcome:
+def _reversed(fn: Method, model: Model, seed: int) -> Outcome:
     votes, truth = model.sample(seed)
     before = overlap(_labels(fn, votes, model.r, seed), truth)
     moved = _rearranged(votes, np.arange(model.n), np.arange(len(votes.annotators))[::-1])

@@ -85,23 +85,23 @@ def search(
 def by_simulation(
     trial: Callable[[Any, int], Outcome],
     chance: float,
-    alarm: float,
+    false_alarm: float,
     seed: int,
     *,
     either_way: bool = False,
 ) -> Callable[[Any], Failure | None]:
     """A test of one model. If a trial goes against it with at most this `chance`, it fails with
-    chance at most `alarm`. With `either_way`, too few trials against it fail as well.
+    chance at most `false_alarm`. With `either_way`, too few trials against it fail as well.
 
     The evidence is a likelihood ratio. Under the hypothesis it is a supermartingale, so by Ville's
-    inequality it ever reaches 1/alarm with chance at most alarm, however the test stops.
+    inequality it ever reaches 1/α with chance at most α, however the test stops.
     """
     rivals = np.array([0.9, 0.1] if either_way else [(1 + chance) / 2])
-    needed = math.log(len(rivals) / alarm) / math.log(rivals[0] / chance) if chance else 1
+    needed = math.log(len(rivals) / false_alarm) / math.log(rivals[0] / chance) if chance else 1
     if needed > _MOST_NEEDED:
         raise ValueError(
             f"failing would take {needed:,.0f} bad samples in a row, and the limit is "
-            f"{_MOST_NEEDED}: raise alarm, or allow fewer exceptions"
+            f"{_MOST_NEEDED}: raise false_alarm, or allow fewer exceptions"
         )
     most = max(_TRIALS, round(4 * needed))
     known: dict[str, Failure | None] = {}
@@ -112,7 +112,7 @@ def by_simulation(
         if repr(model) not in known:
             shrinks += any(known.values())
             seeds = _seeds(model, seed, most) if shrinks <= _SHRINKS else iter(())
-            known[repr(model)] = _weigh(trial, model, seeds, chance, alarm, rivals)
+            known[repr(model)] = _weigh(trial, model, seeds, chance, false_alarm, rivals)
         return known[repr(model)]
 
     return test
@@ -133,7 +133,7 @@ def _weigh(
     model: Any,
     seeds: Iterator[int],
     chance: float,
-    alarm: float,
+    false_alarm: float,
     rivals: Array,
 ) -> Failure | None:
     evidence, ties = np.ones(len(rivals)), 1.0
@@ -150,7 +150,7 @@ def _weigh(
             evidence *= rivals / chance if chance else math.inf
         else:
             evidence *= (1 - rivals) / (1 - chance)
-        if evidence.mean() >= 1 / alarm:
+        if evidence.mean() >= 1 / false_alarm:
             worst = seen[bool(evidence.argmax() == 0)]
             often = f" The same held in {len(worst)} of {count} samples." if count > 1 else ""
             return Failure(f"{worst[0].said}.{often}", worst[0].seed)

@@ -5,7 +5,7 @@ import warnings
 from typing import Self
 
 from ..planted import Model
-from ..planted._model import check_model, sizes_of
+from ..planted._model import has_equal_classes
 
 
 class Approximation(float):
@@ -33,15 +33,8 @@ class ApproximationWarning(UserWarning):
 
 def for_equal_classes(value: float, model: Model) -> float:
     """`value`, marked and with a warning if the model's classes are not equal."""
-    sizes = sizes_of(model)
-    if max(sizes) - min(sizes) <= 1:
+    if has_equal_classes(model):
         return value
     reason = "the model's classes are unequal, and this is the value for equal ones"
     warnings.warn(reason, ApproximationWarning, stacklevel=3)
     return Approximation(value, reason=reason)
-
-
-def need_classes(model: Model) -> None:
-    check_model(model)
-    if model.r < 2:
-        raise ValueError("with r = 1 there is nothing to recover: the model needs r ≥ 2")

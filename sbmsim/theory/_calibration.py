@@ -15,6 +15,14 @@ def check_calibration(calibration: str, weights: object) -> None:
         raise ValueError("calibration 'optimal' scores the whole vote pattern and takes no weights")
 
 
+def chosen_calibration(calibration: str | None, weights: object) -> str:
+    """By default the best score, or "center" if there are weights."""
+    if calibration is None:
+        return "optimal" if weights is None else "center"
+    check_calibration(calibration, weights)
+    return calibration
+
+
 def vote_values(
     calibration: str, links_only: Array, mean: Array, chance: Array | None
 ) -> tuple[Array, Array]:

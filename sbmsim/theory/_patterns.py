@@ -17,8 +17,8 @@ from scipy import sparse
 from .._base.checks import Array
 from ..planted import Model
 from ..planted._law import ACROSS, SAME, PairLaw
-from ..planted._model import law_of
-from ._approximation import Approximation, need_classes
+from ..planted._model import law_of, need_classes
+from ._approximation import Approximation
 
 _MOST = 8192  # patterns kept from one annotator to the next
 _DRAWS = 4  # independent random thinnings, whose spread is the error

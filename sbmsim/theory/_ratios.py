@@ -7,10 +7,11 @@ from numpy.typing import ArrayLike
 
 from .._base.checks import Array, mixture_weights, one_of
 from ..planted import Model
+from ..planted._annotator import chances_of
 from ..planted._law import ACROSS, SAME
-from ..planted._model import check_model, law_of
-from ._approximation import for_equal_classes, need_classes
-from ._calibration import CALIBRATIONS, check_calibration, vote_values
+from ..planted._model import check_model, law_of, need_classes
+from ._approximation import for_equal_classes
+from ._calibration import CALIBRATIONS, chosen_calibration, vote_values
 from ._patterns import Patterns, evaluate
 
 
@@ -37,9 +38,7 @@ def ks_ratio(
     """
     check_model(model)
     n, r = model.n, model.r
-    if calibration is None:
-        calibration = "optimal" if weights is None else "center"
-    check_calibration(calibration, weights)
+    calibration = chosen_calibration(calibration, weights)
     if calibration == "optimal":
         value = evaluate(model, lambda patterns: n * _power(*mass_and_score(patterns, r)))
     else:
@@ -98,7 +97,7 @@ def _power(mass: Array, score: Array) -> float:
 
 def model_vote_values(model: Model, calibration: str) -> tuple[Array, Array]:
     """`vote_values` for the votes that this model gives."""
-    chance = np.array([(a.p, a.q) for a in model.annotators])
+    chance = chances_of(model.annotators).T
     links_only = np.array([a.rate == 1 for a in model.annotators])
     return vote_values(calibration, links_only, chance @ [1, model.r - 1] / model.r, chance)
 

@@ -59,7 +59,7 @@ def find_header(data: bytes, given: Mapping[str, str | None]) -> Header:
     raise ValueError(_no_header(*closest[1:], wanted))
 
 
-def listed(names: list[str]) -> str:
+def quoted(names: list[str]) -> str:
     """Column names, short enough for a message."""
     shown = [repr(name.strip()[:60]) for name in names if name.strip()]
     return ", ".join(shown[:12] + ["…"] * (len(shown) > 12))
@@ -101,5 +101,5 @@ def _no_header(line: int, names: list[str], missing: list[str], wanted: Mapping[
         fix += ", or, if every row is a link, add a column 'vote' of 1s"
     elif len(missing) > 2:
         fix += ", or add a header such as i,j,annotator,vote, split by commas, semicolons or tabs"
-    seen = f"line {line}: no column {absent} among {listed(names)}"
+    seen = f"line {line}: no column {absent} among {quoted(names)}"
     return f"{seen if any(names) else f'no header with a column {absent}'}: {fix}"

@@ -13,7 +13,7 @@ import pandas as pd
 
 from .._base.checks import Array
 from ._frame import Unlisted, item_ids, parse, refuse
-from ._header import Header, find_header, listed, plain
+from ._header import Header, find_header, plain, quoted
 from ._rows import line_of, read_cells
 from ._text import load
 from ._twins import settle_twins
@@ -89,9 +89,9 @@ def _without_filler(table: pd.DataFrame, header: Header) -> pd.DataFrame:
 
 def _annotator_hint(header: Header) -> str:
     unused = [name for at, name in enumerate(header.names) if at not in header.columns.values()]
-    if "annotator" in header.columns or not listed(unused):
+    if "annotator" in header.columns or not quoted(unused):
         return ""
     return (
         ". All rows were read as one annotator's: if one of the other columns "
-        f"({listed(unused)}) says who voted, name it with annotator= (--annotator-column)"
+        f"({quoted(unused)}) says who voted, name it with annotator= (--annotator-column)"
     )

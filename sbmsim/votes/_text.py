@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+from .._base.memory import fits_in_memory
 from ._listing import MAX_VOTES
 
 MAX_BYTES = 4 * 2**30
+_BYTES_A_LINE = 80  # at the least
 
 ENCODING_FIX = (
     "name the file's encoding with the encoding option (--encoding), such as cp1252 or utf-16, "
@@ -29,6 +31,7 @@ def load(path: Path, encoding: str) -> bytes:
             raise ValueError(f"the file is not text but {kind}")
     if (lines := _line_ends(data)) > MAX_VOTES:
         raise ValueError(f"the file has {lines:,} lines, and {limit}")
+    fits_in_memory(len(data) + lines * _BYTES_A_LINE, f"reading {lines:,} lines", "use fewer")
     try:
         data = data.decode(encoding).removeprefix("\ufeff").encode()
     except LookupError:

@@ -88,3 +88,11 @@ class Votes:
             f"<Votes: {len(self):,} listed, by {len(self._annotators):,} annotators "
             f"on {len(self._items):,} items>"
         )
+
+
+def check_votes(votes: object) -> None:
+    if not isinstance(votes, Votes):
+        raise TypeError(
+            f"expected Votes, not {type(votes).__name__}: Model.sample returns (votes, truth), "
+            "and Votes.from_frame reads a table"
+        )

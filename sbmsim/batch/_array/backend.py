@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 from scipy import sparse
 
+from ..._base.memory import total_memory
 from ..._base.random import GAMMA
 
 SOURCE = Path(__file__).with_name("kernels.cu")
@@ -27,7 +27,7 @@ class NumPy:
     xp: Any = np
 
     def memory(self) -> int:
-        return int(psutil.virtual_memory().total)
+        return total_memory()
 
     def to_host(self, array: Any) -> np.ndarray:
         return np.asarray(array)

@@ -1,4 +1,4 @@
-"""Belief propagation for each trial of a batch, with the fixed points of `partition._bp`.
+"""Belief propagation for each trial of a batch, with the fixed points of `partition._messages`.
 
 All items are updated at once, where the CPU takes them in turn. Left alone that oscillates, so
 messages are damped, and so is the change in the classes' expected sizes.
@@ -8,7 +8,7 @@ import math
 from typing import Any
 
 from ..._base.checks import Array
-from ...partition._bp import AVERAGED, FADED, MAX_ODDS, TOLERANCE, idle_odds, spectral_trust
+from ...partition._messages import AVERAGED, FADED, MAX_ODDS, TOLERANCE, idle_odds, spectral_trust
 from .backend import Backend, over_items
 from .graph import Graph, subset
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...mixing._rule import Rule
-from ...partition._bp import message_pairs
+from ...partition._messages import message_pairs
 from ...planted._law import ACROSS, SAME
 from ...planted._sampler import Plan
 from .backend import Backend

@@ -7,7 +7,7 @@ If together they lose, the round is undone and the share halved; a single move a
 import math
 from typing import Any
 
-from ...partition._bp import pair_odds
+from ...partition._messages import pair_odds
 from .backend import Backend, over_items
 from .bp import listed_odds
 from .graph import MOVE_DRAWS, Graph

@@ -8,7 +8,8 @@ from ..._base.checks import MAX_ITEMS, Array
 from ..._base.random import Rng, streams
 from ...metrics import count_scores
 from ...mixing._rule import Rule
-from ...partition._bp import SWEEPS, message_pairs, prior_of
+from ...partition._bp import prior_of
+from ...partition._messages import SWEEPS, message_pairs
 from ...partition._moves import FEW
 from ...partition._spectral import FLOOR
 from ...planted import Model

@@ -10,11 +10,11 @@ from .._base.checks import Array
 from ._listing import Listing, row_starts, rows_of
 from ._votes import Votes
 
-MAX_ITEMS = 512  # work on such arrays grows as K² n³
-MAX_ANNOTATORS = 32
+SHEET_ITEMS = 512  # work on such arrays grows as K² n³
+SHEET_ANNOTATORS = 32
 
 
-def dense(votes: Votes, names: Sequence[Any] | None = None) -> Array:
+def to_sheet(votes: Votes, names: Sequence[Any] | None = None) -> Array:
     """[annotator, i, j]: +1 for "same", −1 for "different" and 0 for an abstention.
 
     With `names` the annotators come in that order, and one who is not in the votes abstains.
@@ -29,8 +29,8 @@ def dense(votes: Votes, names: Sequence[Any] | None = None) -> Array:
     return sheet
 
 
-def listed(sheet: Array, names: Sequence[str]) -> Votes:
-    """The inverse of `dense`, for annotators whose silence is an abstention."""
+def from_sheet(sheet: Array, names: Sequence[str]) -> Votes:
+    """The inverse of `to_sheet`, for annotators whose silence is an abstention."""
     n = sheet.shape[1]
     i, j, who = np.nonzero(np.triu(sheet, 1).transpose(1, 2, 0))
     same = (sheet[who, i, j] > 0).astype(np.int8)

@@ -8,12 +8,12 @@ from scipy.special import betaln
 from .._base.checks import Array
 from ._ballots import Ballots
 
-_STRENGTHS = 2.0 ** np.arange(7)  # votes' worth of the crowd's rate, among which the best is chosen
+_STRENGTHS = 2.0 ** np.arange(7)  # votes' worth of the crowd's chance, of which the best is chosen
 _CROWD = 8  # annotators, from which they are drawn towards each other
 _KNOWN = 0.05  # the least share of the information that is left when the classes are hidden
 
 
-class Rates(NamedTuple):
+class Chances(NamedTuple):
     """Arrays are [p or q, annotator]."""
 
     chance: Array
@@ -27,7 +27,7 @@ class Rates(NamedTuple):
         return np.stack([no, yes - no * links_only], axis=1)
 
 
-def rates(ballots: Ballots, same: Array, pairs: tuple[float, float]) -> Rates:
+def fit_chances(ballots: Ballots, same: Array, pairs: tuple[float, float]) -> Chances:
     """`same` counts each pattern's pairs within classes. `pairs` counts all pairs, listed or not,
     within classes and across.
     """
@@ -41,11 +41,11 @@ def rates(ballots: Ballots, same: Array, pairs: tuple[float, float]) -> Rates:
                 yes[side, crowd], shown[side, crowd]
             )
     plain = np.divide(yes, shown, out=np.full(yes.shape, 0.5), where=shown > 0)
-    return Rates((yes + strength * centre) / (shown + strength), shown + strength, plain)
+    return Chances((yes + strength * centre) / (shown + strength), shown + strength, plain)
 
 
 def _prior(yes: Array, shown: Array) -> tuple[float, float]:
-    """The mean and strength of the beta law that best explains the crowd's rates."""
+    """The mean and strength of the beta law that best explains the crowd's chances."""
     say = 1 / (shown + 20)  # the busiest annotators do not set the mean alone
     centre = float((say @ yes + 0.05) / (say @ shown + 0.1))
     a, b = centre * _STRENGTHS[:, None], (1 - centre) * _STRENGTHS[:, None]
@@ -53,7 +53,7 @@ def _prior(yes: Array, shown: Array) -> tuple[float, float]:
     return centre, float(_STRENGTHS[fit.argmax()])
 
 
-def standard_errors(ballots: Ballots, found: Rates, together: Array) -> Array:
+def standard_errors(ballots: Ballots, found: Chances, together: Array) -> Array:
     """By Louis's formula: the information with known classes, less what hiding them costs."""
     doubt = np.bincount(ballots.pattern, together * (1 - together)) @ ballots.votes
     chance, doubt = found.chance, doubt.reshape(-1, 2)

@@ -1,0 +1,26 @@
+"""Writing results so that a kill or a full disk leaves the earlier ones whole."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+
+@contextmanager
+def drafts_for(folder: Path) -> Iterator[Path]:
+    """A folder whose files replace their namesakes in `folder`, once all of them are written."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".draft-", dir=folder) as drafts:
+            yield Path(drafts)
+            for draft in sorted(Path(drafts).iterdir()):
+                draft.replace(folder / draft.name)
+    except OSError as error:
+        cause = "it is not a folder" if folder.is_file() else error.strerror or error
+        raise OSError(error.errno, f"cannot write in {folder}: {cause}") from error
+
+
+def check_writable(folder: Path) -> None:
+    """Refuse before the work is done, not after."""
+    with drafts_for(folder):
+        pass

@@ -1,0 +1,85 @@
+"""The public names, signatures and flags are those listed in released/interface.txt.
+
+A released line must keep working. So a line may be added, and a signature may gain arguments with
+defaults at its end, but nothing may be removed, renamed or reordered.
+`python tests/test_interface.py` prints today's list.
+"""
+
+import dataclasses
+import inspect
+import pkgutil
+from importlib import import_module
+from pathlib import Path
+
+import sbmsim
+from sbmsim import cli
+
+PINNED = Path(__file__).parent / "released" / "interface.txt"
+
+# Users get these from a call, and never make one, so their constructors are private.
+RESULTS = {
+    *("Estimate", "Fusion", "Scores", "Votes", "Witness", "Approximation", "Transitions", "Check"),
+    *("Results", "Diagram", "Threshold", "Purchase", "Learner", "Classifier", "Sample"),
+}
+
+
+def signature(function):
+    def bare(parameter):
+        default = parameter.default
+        named = f"<{default.__name__}>" if inspect.isfunction(default) else default
+        return parameter.replace(annotation=parameter.empty, default=named)
+
+    parameters = inspect.signature(function).parameters.values()
+    return str(inspect.Signature([bare(one) for one in parameters if one.name != "self"]))
+
+
+def described(name, value):
+    if inspect.ismodule(value):
+        for inner in sorted(value.__all__):
+            yield from described(f"{name}.{inner}", getattr(value, inner))
+    elif inspect.isfunction(value):
+        yield name + signature(value)
+    elif not inspect.isclass(value):
+        yield name
+    elif issubclass(value, BaseException):
+        yield f"{name}: {value.__base__.__name__}"
+    else:
+        yield name + ("" if value.__name__ in RESULTS else signature(value))
+        fields = dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()
+        members = {*vars(value), *inspect.get_annotations(value), *(one.name for one in fields)}
+        for member in sorted(one for one in members if not one.startswith("_")):
+            method = getattr(value, member, None)
+            yield f"{name}.{member}" + (signature(method) if called(method) else "")
+
+
+def called(member):
+    return inspect.isfunction(member) or inspect.ismethod(member)
+
+
+def interface():
+    yield from described("sbmsim", sbmsim)
+    for lazy in ("meta", "testing"):
+        yield from described(f"sbmsim.{lazy}", getattr(sbmsim, lazy))
+    yield from described("sbmsim.cli.main", cli.main)
+    for command in sorted(name for name in cli._app if not name.startswith("-")):
+        yield f"$ sbmsim {command}{signature(cli._app[command].default_command)}".replace(
+            type(Path()).__name__, "Path"
+        )
+
+
+def test_the_interface_is_the_pinned_one():
+    assert list(interface()) == PINNED.read_text(encoding="utf-8").splitlines()
+
+
+def test_no_module_offers_a_name_that_is_not_pinned():
+    """`sbmsim.planted.Model` and the like are only other ways to the same objects."""
+    pinned = {line.partition("(")[0].partition(":")[0] for line in interface()}
+    for found in pkgutil.walk_packages(sbmsim.__path__, "sbmsim."):
+        if "._" not in found.name:
+            for name in getattr(module := import_module(found.name), "__all__", ()):
+                same = getattr(sbmsim, name, None) is getattr(module, name)
+                assert same or f"sbmsim.{found.name.rpartition('.')[2]}.{name}" in pinned
+
+
+if __name__ == "__main__":
+    print(*interface(), sep="\n")
