@@ -44,7 +44,7 @@ def trial(rng: np.random.Generator, share: float, r: int) -> dict[str, float]:
 
 def sweeps(preset: Preset) -> Sweeps:
     grid = {"share": [0.0, 0.25, 0.5, 0.75, 1.0], "r": [2, 4]}
-    return {"moments": (sbm.Study(trial, grid), preset.pick(32, 128))}
+    return {"moments": (sbm.Study(trial, grid), preset.pick(48, 128))}
 
 
 def checks(data: Data, preset: Preset) -> Evidence:

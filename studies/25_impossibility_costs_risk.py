@@ -42,7 +42,7 @@ def fixed(rng: np.random.Generator, name: str, weight: float) -> dict[str, float
 def learned(rng: np.random.Generator, name: str, tasks: int) -> dict[str, float]:
     training = [model(TRAINING_ITEMS, name).sample(rng)[0] for _ in range(tasks)]
     found = sbm.estimate(training, 2, "cycles")
-    return excess(rng, name, found.weights.weight if found.identifiable else [0.5, 0.5])
+    return excess(rng, name, found.weights.weight if found.model else [0.5, 0.5])
 
 
 def sweeps(preset: Preset) -> Sweeps:

@@ -56,7 +56,7 @@ def sweeps(preset: Preset) -> Sweeps:
     plane = sorted({(round(float(c), 1), K) for c, K in plane})
     classes = preset.pick({5: 8000}, {3: 20_000, 4: 20_000, 5: 50_000, 6: 20_000, 7: 20_000})
     return {
-        "runs": (sbm.Study(run, [{"n": n} | cell for cell in cells]), 10),
+        "runs": (sbm.Study(run, [{"n": n} | cell for cell in cells]), preset.pick(16, 10)),
         "theory": (
             sbm.Study(predict, [{"degree": c, "K": K, "population": population} for c, K in plane]),
             1,

@@ -48,7 +48,7 @@ def sweeps(preset: Preset) -> Sweeps:
         for x in (0.8, 1.15, 1.25, 1.35, 1.5)
     ]
     return {
-        "recovery": (sbm.Study(recover, cells), 40),
+        "recovery": (sbm.Study(recover, cells), preset.pick(64, 40)),
         "counts": (
             sbm.Study(federate, {"holders": 4, "epsilon": [1.5, 2, 4]}),
             preset.pick(20, 48),

@@ -66,7 +66,7 @@ def unchosen(rng: np.random.Generator) -> dict[str, float]:
 
 
 def sweeps(preset: Preset) -> Sweeps:
-    count, grid = preset.pick(16, 64), {"votes": range(3, 9), "device": preset.device}
+    count, grid = preset.pick(32, 64), {"votes": range(3, 9), "device": preset.device}
     return {
         "chosen": (sbm.Study(chosen, [{}]), count),
         "random": (sbm.Study(random, grid), count),

@@ -76,7 +76,7 @@ def trial(rng: np.random.Generator, steps: int, tests: int) -> dict[str, Any]:
 
 
 def sweeps(preset: Preset) -> Sweeps:
-    grid = {"steps": preset.pick(150, 300), "tests": preset.pick(120, 240)}
+    grid = {"steps": preset.pick(150, 300), "tests": 300}
     return {"runs": (sbm.Study(trial, grid), preset.pick(1, 3))}
 
 
