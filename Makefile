@@ -2,14 +2,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: reproduce test lint figures notebooks benchmark gpu
+# Installs skip byte-compiling, so Python must be free to cache what it imports.
+unexport PYTHONDONTWRITEBYTECODE
+# The test processes fill both cores, so each gets one BLAS thread.
+PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
+
+.PHONY: reproduce test verify wheel lint figures notebooks benchmark gpu
 
 reproduce: .venv/has-package
 	$(BIN)/sbmsim reproduce --preset quick --out out
 
-# The test processes fill both cores, so each gets one BLAS thread.
 test: .venv/has-dev
-	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest --nbmake --numprocesses 2 --dist loadfile
+	$(PYTEST) --nbmake --dist loadfile
+
+verify: .venv/has-dev reproduce
+	$(PYTEST) --dist worksteal tests/verdicts
+
+wheel: | $(BIN)/pip
+	rm -rf dist
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
+	PYTHON=$(PYTHON) tests/installed.sh dist/*.whl
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .

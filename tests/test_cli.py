@@ -13,7 +13,8 @@ import pytest
 
 import sbmsim
 from sbmsim.cli import main
-from sbmsim.sweep import read_store
+from sbmsim.report._catalog import load
+from sbmsim.sweep import Preset, read_store
 
 STUDY = """
 import time
@@ -132,8 +133,11 @@ def test_a_stopped_run_resumes_on_other_workers_with_the_same_results(tmp_path, 
 def test_list_names_studies_that_reproduce_accepts(capsys):
     assert main(["list"]) == 0
     names = [line.split()[0] for line in capsys.readouterr().out.splitlines()]
-    assert len(names) >= 9
-    assert "detection-threshold" in names
+    assert len(names) == 34
+    for name in names:
+        claim = load(name)
+        assert claim.id == name
+        assert claim.sweeps(Preset("quick")).keys() == claim.sweeps(Preset("paper")).keys()
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ def test_the_command_line_gives_the_local_results(cluster, tmp_path):
     claims = []
     for flags in (["--scheduler", cluster[0]], ["--jobs", "1"]):
         out = tmp_path / flags[0].strip("-")
-        assert main(["reproduce", "mixture-is-planted", "--out", str(out), *flags]) == 0
+        assert main(["reproduce", "exponential-error", "--out", str(out), *flags]) == 0
         claims.append(json.loads((out / "claims.json").read_text())["claims"])
     assert claims[0] == claims[1]
 

@@ -188,10 +188,11 @@ def test_a_few_huge_scores_do_not_capture_the_spectrum():
     ],
 )
 def test_overlap_reaches_density_evolution(model, lag):
-    """Means of 8 seeds. False alarms: about 2% at τ = 1.2, and below 1e-4 elsewhere."""
+    """False alarms: about 2% at τ = 1.2, and below 1e-4 elsewhere, where samples vary far less."""
+    seeds = 8 if sbm.theory.ks_ratio(model) < 1.55 else 3
     limit = sbm.theory.predicted_overlap(model, population=60_000)
-    assert sbm.simulate(model, "bp", 8, 0).overlap.mean() == pytest.approx(limit, abs=0.02)
-    assert sbm.simulate(model, "spectral", 8, 0).overlap.mean() == pytest.approx(limit, abs=lag)
+    assert sbm.simulate(model, "bp", seeds, 0).overlap.mean() == pytest.approx(limit, abs=0.02)
+    assert sbm.simulate(model, "spectral", seeds, 0).overlap.mean() == pytest.approx(limit, abs=lag)
 
 
 @pytest.mark.parametrize(

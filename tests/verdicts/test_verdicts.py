@@ -1,8 +1,10 @@
-"""The quick preset, whole, and negative controls for each of its studies."""
+"""The verdicts that `make reproduce` left in out/, and negative controls for each study."""
 
 import json
+import shutil
 from functools import partial
 from operator import attrgetter
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,7 +12,6 @@ import pandas as pd
 import pytest
 
 import sbmsim as sbm
-from sbmsim.cli import main
 from sbmsim.report._catalog import built_in, load
 from sbmsim.sweep import Preset
 
@@ -57,8 +58,11 @@ pytestmark = pytest.mark.filterwarnings("ignore:.* trials warned")
 
 @pytest.fixture(scope="module")
 def out(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("quick")
-    assert main(["reproduce", "--out", str(folder)]) == 0
+    """A copy, so that nothing a broken method does can reach the real store."""
+    source, folder = Path(__file__).parents[2] / "out", tmp_path_factory.mktemp("quick")
+    assert (source / "claims.json").exists(), "these tests are run by `make verify`"
+    for path in filter(Path.is_file, source.iterdir()):
+        shutil.copy(path, folder)
     return folder
 
 
