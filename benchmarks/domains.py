@@ -14,9 +14,10 @@ import pandas as pd
 
 import sbmsim as sbm
 from sbmsim import meta
+from sbmsim._base.files import write_all
 from sbmsim.meta._domains import evened
 from sbmsim.meta._images import jiggled, pixel_views
-from sbmsim.plot._export import save
+from sbmsim.plot._export import rendered
 
 SEEDS = (1, 2, 3)
 FIXED = ("uniform", "best-single", "oracle")
@@ -166,7 +167,8 @@ def main(folder, names):
         scores = ["ari", "ari_blind", "accuracy", "shot_accuracy"]
         table = frame.groupby(["method", "domain"], sort=False)[scores].mean()
         print(table.ari.unstack().round(3), table.groupby("method").mean().round(3), sep="\n")
-        save(partial(figure, frame, CREDITS[name]), Path("figures"), f"domains-{name}")
+        drawn = rendered(partial(figure, frame, CREDITS[name]), f"domains-{name}")
+        write_all(drawn, Path("figures"))
         for rival in ("untrained", "random items"):
             lead(frame, "ari", rival)
         leads = [lead(frame, "ari", rival) for rival in ("uniform", "best-single")]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
-from cyclopts import App, Parameter, validators
+from cyclopts import App, CycloptsError, Parameter, validators
 
 from ._base.version import __version__
 from .batch._array.backend import DeviceError, gpu
@@ -82,6 +82,14 @@ def _reproduce(
 def _announce(finding: Finding) -> None:
     trials = f"{finding.trials_run:,} trials run, {finding.trials_reused:,} reused"
     print(f"{finding.claim.id:<28}{finding.evidence.verdict:<14}{trials}", flush=True)
+    if finding.evidence.verdict == "inconclusive":
+        for check in (*finding.evidence.paper, *finding.evidence.correction):
+            if check.passed is None:
+                (_, low, high), (least, most) = check.measured, check.band
+                print(
+                    f"  undecided: {check.name} lies from {low:.4g} to {high:.4g}, and "
+                    f"{least:.4g} to {most:.4g} is accepted"
+                )
 
 
 @_app.command(name="fuse")
@@ -194,12 +202,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _warn
-            _app(arguments)
+            _app(arguments, exit_on_error=False)
+    except CycloptsError:  # it has said why
+        return 2
+    except BrokenPipeError:  # as in `sbmsim list | head`
+        return 1
     except (SweepError, CommandError, DeviceError, OSError) as error:
         print(f"sbmsim: {error}", file=sys.stderr)
         return 1
     except MemoryError as error:
-        print(f"sbmsim: not enough memory. {error}", file=sys.stderr)
+        print(f"sbmsim: not enough memory. {str(error) or 'Use a smaller input'}", file=sys.stderr)
         return 1
     except KeyboardInterrupt as stop:
         print(f"sbmsim: stopped. {stop}", file=sys.stderr)

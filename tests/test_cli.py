@@ -98,10 +98,11 @@ def test_two_studies_cannot_share_the_name_of_a_neighbour(tmp_path, monkeypatch,
     assert "'line_settings' is taken" in " ".join(capsys.readouterr().err.split())
 
 
-def test_too_little_data_is_inconclusive_and_still_exits_zero(tmp_path):
+def test_too_little_data_is_inconclusive_and_still_exits_zero(tmp_path, capsys):
     (claim,) = reproduce(write_study(tmp_path, 2), tmp_path, "--jobs", "1")["claims"]
     assert claim["verdict"] == "inconclusive"
     assert claim["checks"][0]["interval"] == [None, None]
+    assert "undecided: y − x lies from -inf to inf, and -0.1 to 0.1" in capsys.readouterr().out
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
@@ -144,6 +145,7 @@ def test_list_names_studies_that_reproduce_accepts(capsys):
     ("study", "message"),
     [
         ("nope", "unknown study 'nope'"),
+        ("long_tail", "such as long-tail"),
         ("no.py", "no study file"),
         ("empty.py", "must define CLAIM"),
     ],
@@ -155,6 +157,49 @@ def test_an_unknown_study_gets_one_line(tmp_path, monkeypatch, capsys, study, me
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (", 10)}", ")}", "sweeps must return {name: (Study, replicates)}"),
+        (", 10)}", ", 0)}", "replicates must be a whole number"),
+        ("return Evidence(", "return (", "checks must return Evidence"),
+        ("Evidence([", "Evidence([True, ", "Evidence takes lists of checks"),
+        ("Evidence([", "Evidence([], [", "no check of the claim"),
+        ("Evidence([", "Evidence([Check.at_most('a', 1, 0)], [", "state one in Claim(correction"),
+        (", 0, 0.1)", ", 0, -0.1)", "tolerance is a distance"),
+        ("mean(data", "sbm.sweep.proportion(data", "true or false"),
+        ("figure=figure", "figure=None", "figure must be a function"),
+        ("ax = fig.subplots()", "open('absent')", 'study.py", line 14, in figure'),
+        ("def trial", "def def", "SyntaxError"),
+    ],
+)
+def test_a_mistake_in_a_study_is_named_and_changes_no_result(tmp_path, capsys, old, new, message):
+    study, out = write_study(tmp_path), tmp_path / "out"
+    reproduce(study, out, "--jobs", "1")
+    before = {name: (out / name).read_bytes() for name in ("claims.json", "line.csv")}
+    other = tmp_path / "other study.py"
+    text = study.read_text(encoding="utf-8").replace('Claim(\n    "line"', 'Claim("other"')
+    other.write_text(text.replace(old, new), encoding="utf-8")
+    flags = ["--out", str(out), "--jobs", "1", "--seed", "1"]
+    assert main(["reproduce", str(study), str(other), *flags]) == 1
+    said = capsys.readouterr().err
+    assert said.startswith(f"sbmsim: {other}")
+    assert message in said
+    assert before == {name: (out / name).read_bytes() for name in before}
+
+
+def test_checks_may_come_from_a_generator_and_replicates_from_numpy(tmp_path):
+    study = write_study(tmp_path, "__import__('numpy').int64(10)")
+    study.write_bytes(study.read_bytes().replace(b"0.1)])", b"0.1) for _ in 'a'].__iter__())"))
+    (claim,) = reproduce(study, tmp_path, "--jobs", "1")["claims"]
+    assert (claim["verdict"], len(claim["checks"]), claim["trials"]) == ("holds", 1, 20)
+
+
+@pytest.mark.parametrize("flags", [["reproduce", "--preset", "full"], ["fuse", "v.csv"], ["nope"]])
+def test_a_bad_flag_exits_with_2(flags):
+    assert main(flags) == 2
 
 
 def test_asking_for_a_gpu_that_is_not_there_runs_nothing(tmp_path):

@@ -41,13 +41,13 @@ def described(name, value):
         yield name + signature(value)
     elif not inspect.isclass(value):
         yield name
-    elif issubclass(value, BaseException):
-        yield f"{name}: {value.__base__.__name__}"
     else:
-        yield name + ("" if value.__name__ in RESULTS else signature(value))
+        private = value.__name__ in RESULTS or issubclass(value, BaseException)
+        base = "" if value.__base__ is object else f": {value.__base__.__name__}"
+        yield name + ("" if private else signature(value)) + base
         fields = dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()
         members = {*vars(value), *inspect.get_annotations(value), *(one.name for one in fields)}
-        for member in sorted(one for one in members if not one.startswith("_")):
+        for member in sorted(one for one in members if one[0] != "_" or one == "__len__"):
             method = getattr(value, member, None)
             yield f"{name}.{member}" + (signature(method) if called(method) else "")
 

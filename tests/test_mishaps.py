@@ -121,6 +121,21 @@ def test_a_changed_digit_is_noticed_and_the_trial_is_run_again(tmp_path):
     assert run(store).trials_run == 0
 
 
+@pytest.mark.parametrize("harm", ["a hole", "cut short"])
+def test_whole_trials_are_rescued_from_a_store_that_cannot_be_read(tmp_path, harm):
+    store = tmp_path / "store"
+    right, data = run(store).frame, store.read_bytes()
+    middle = len(data) // 8192 * 4096
+    store.write_bytes(data[:middle] + (bytes(4096) + data[middle + 4096 :]) * (harm == "a hole"))
+    with pytest.raises(SweepError, match=r"malformed.*rename it to .*store\.damaged"):
+        run(store)
+    damaged = store.rename(tmp_path / "store.damaged").read_bytes()
+    again = run(store)
+    assert again.frame.equals(right)
+    assert (180 if harm == "a hole" else 60) < again.trials_reused < 200
+    assert (tmp_path / "store.damaged").read_bytes() == damaged
+
+
 @pytest.mark.filterwarnings("ignore:.* stored trials are damaged")
 def test_no_damage_to_a_store_gives_a_wrong_result(tmp_path):
     store, rng, outcomes = tmp_path / "store", np.random.default_rng(0), []
@@ -153,6 +168,13 @@ def test_a_damaged_learner_is_refused_or_unchanged(tmp_path):
             said = str(error)
             assert "not a saved learner, or is damaged" in said
     assert refused > 30
+
+
+def test_a_trial_that_runs_out_of_memory_says_so_and_keeps_the_others(tmp_path):
+    study = sbm.Study(lambda rng, size: {"y": len(np.zeros(size))}, {"size": [5, 2**57]})
+    with pytest.raises(SweepError, match=rf"not enough memory for the cell \{{'size': {2**57}"):
+        study.run(1, 0, tmp_path / "store", jobs=1)
+    assert len(read_store(tmp_path / "store")) == 1
 
 
 def test_votes_past_a_containers_memory_are_refused_in_a_line(tmp_path, monkeypatch, capsys):

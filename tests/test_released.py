@@ -7,6 +7,7 @@ Each folder of released/ is the work of one release, and never changes.
 import json
 import shutil
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +40,8 @@ def load(path):
 
 def run_commands(votes, out):
     assert main(["reproduce", str(RELEASED / "study.py"), "--out", str(out), "--jobs", "1"]) == 0
-    assert main(["fuse", str(votes), "--out", str(out)]) == 0
+    with warnings.catch_warnings(action="ignore"):  # that the two share a folder
+        assert main(["fuse", str(votes), "--out", str(out)]) == 0
 
 
 def behaviour(learner, folder):

@@ -1,6 +1,6 @@
 """Writing results so that a kill or a full disk leaves the earlier ones whole."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,6 +18,11 @@ def drafts_for(folder: Path) -> Iterator[Path]:
     except OSError as error:
         cause = "it is not a folder" if folder.is_file() else error.strerror or error
         raise OSError(error.errno, f"cannot write in {folder}: {cause}") from error
+
+
+def write_all(contents: Mapping[str, bytes], folder: Path) -> None:
+    for name, content in contents.items():
+        (folder / name).write_bytes(content)
 
 
 def check_writable(folder: Path) -> None:

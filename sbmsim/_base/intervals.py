@@ -44,7 +44,10 @@ def proportion(events: ArrayLike, *, false_alarm: float = FALSE_ALARM) -> Interv
     """Clopper and Pearson's exact interval, for independent yes-or-no events."""
     from scipy.special import betaincinv
 
-    events = np.asarray(events, dtype=bool)
+    events = np.asarray(events)
+    for wrong in events[~np.isin(events, (0, 1))][:1].tolist():
+        raise ValueError(f"a proportion is of events that are true or false, not {wrong!r}")
+    _check(false_alarm)
     count, hits = len(events), int(events.sum())
     low = betaincinv(hits, count - hits + 1, false_alarm / 2) if hits else 0.0
     high = betaincinv(hits + 1, count - hits, 1 - false_alarm / 2) if hits < count else 1.0
@@ -69,9 +72,15 @@ def jackknife(
     return _student(value, math.sqrt((count - 1) * np.var(others)), count, false_alarm)
 
 
+def _check(false_alarm: float) -> None:
+    if not 0 < false_alarm < 1:
+        raise ValueError(f"false_alarm must be a chance between 0 and 1, not {false_alarm!r}")
+
+
 def _student(value: float, error: float, count: int, false_alarm: float) -> Interval:
     from scipy.special import stdtrit
 
+    _check(false_alarm)
     # A plot's 95% bar may rest on a few replicates. A verdict's far tail may not.
     enough = count >= (FEWEST if false_alarm < 0.01 else 2)
     reach = float(stdtrit(count - 1, 1 - false_alarm / 2) * error) if enough else math.inf

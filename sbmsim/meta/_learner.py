@@ -37,6 +37,8 @@ _embed, _logits = compiled(embed), compiled(logits)
 class Learner:
     """Made by `fit` or `load`. `recipe` is what it is made of, and `history` how training went."""
 
+    recipe: Recipe
+
     def __init__(self, state: State) -> None:
         self._state, self.recipe = state, state.recipe
 

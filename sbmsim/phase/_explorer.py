@@ -34,6 +34,11 @@ class Explorer:
     and `measured` what is drawn, and `wait()` returns once every point is in.
     """
 
+    controls: dict[str, Any]
+    along: Any  # the menu that picks the parameter to plot along
+    theory: pd.DataFrame
+    measured: pd.DataFrame
+
     def __init__(
         self,
         family: Family,

@@ -1,7 +1,8 @@
 """Saving a figure for a paper, with the points that it shows."""
 
+import io
+import warnings
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
@@ -12,7 +13,6 @@ from matplotlib.collections import PathCollection, QuadMesh
 from matplotlib.container import ErrorbarContainer
 from matplotlib.figure import Figure
 
-from .._base.files import drafts_for
 from ._draw import NAMED
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
@@ -32,16 +32,18 @@ STYLE: Any = {
 _COLUMNS = ["panel", "x_label", "y_label", "series", "x", "y", "low", "high", "value"]
 
 
-def save(draw: Callable[[Figure], None], folder: Path, name: str) -> bytes:
-    """Draw in the house style, and write name.png, name.pdf and name.csv. Gives the PNG."""
+def rendered(draw: Callable[[Figure], None], name: str) -> dict[str, bytes]:
+    """The contents of name.png, name.pdf and name.csv, for a figure drawn in the house style."""
+    png, pdf = io.BytesIO(), io.BytesIO()
     with mpl.rc_context(STYLE):
         figure = Figure(figsize=(10.5, 3.5), layout="constrained")
         draw(figure)
-        with drafts_for(folder) as drafts:
-            figure.savefig(drafts / f"{name}.png", dpi=170)
-            figure.savefig(drafts / f"{name}.pdf", metadata={"CreationDate": None})
-            plotted(figure).to_csv(drafts / f"{name}.csv", index=False, float_format="%.6g")
-            return (drafts / f"{name}.png").read_bytes()
+        if not figure.axes:
+            warnings.warn(f"{name}.png is blank: draw on fig.subplots(), not pyplot", stacklevel=2)
+        figure.savefig(png, format="png", dpi=170)
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    points = plotted(figure).to_csv(index=False, float_format="%.6g").encode()
+    return {f"{name}.png": png.getvalue(), f"{name}.pdf": pdf.getvalue(), f"{name}.csv": points}
 
 
 def plotted(figure: Figure) -> pd.DataFrame:

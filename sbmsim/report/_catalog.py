@@ -3,11 +3,13 @@
 import ast
 import importlib.util
 import sys
+from difflib import get_close_matches
 from importlib.machinery import PathFinder
 from pathlib import Path
 
 from .._base.version import PACKAGE
-from ..sweep import Claim, SweepError
+from ..sweep import Claim
+from ._errors import CommandError, blamed_on
 
 
 def built_in() -> dict[str, Path]:
@@ -22,13 +24,15 @@ def load(study: str) -> Claim:
     if study.endswith(".py"):
         path = Path(study).resolve()
         if not path.is_file():
-            raise SweepError(f"there is no study file {study}")
-        _admit_neighbours(path)
+            raise CommandError(f"there is no study file {study}")
+        with blamed_on(study, "file"):
+            _admit_neighbours(path)
     elif study in built_in():
         path = built_in()[study]
     else:
-        raise SweepError(
-            f"unknown study {study!r}: give a .py file, or one of {', '.join(built_in())}"
+        near = "".join(f", such as {name}" for name in get_close_matches(study, built_in(), 1))
+        raise CommandError(
+            f"unknown study {study!r}: give a .py file, or a name from `sbmsim list`{near}"
         )
     spec = importlib.util.spec_from_file_location(f"_sbmsim_study_{path.stem}", path)
     assert spec is not None
@@ -36,12 +40,15 @@ def load(study: str) -> Claim:
     # It is in sys.modules only while it loads, so that its trial is sent to workers by value.
     sys.modules[spec.name] = module
     try:
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+        with blamed_on(study, "file"):
+            exec(compile(path.read_bytes(), path, "exec"), vars(module))
     finally:
         del sys.modules[spec.name]
     claim = getattr(module, "CLAIM", None)
     if not isinstance(claim, Claim):
-        raise SweepError(f"{study} is not a study: it must define CLAIM = sbmsim.sweep.Claim(...)")
+        raise CommandError(
+            f"{study} is not a study: it must define CLAIM = sbmsim.sweep.Claim(...)"
+        )
     return claim
 
 
@@ -57,7 +64,7 @@ def _admit_neighbours(study: Path) -> None:
         beside = PathFinder.find_spec(name, [folder])
         loaded = getattr(sys.modules[name], "__file__", None)
         if beside and beside.origin and beside.origin != loaded:
-            raise SweepError(
+            raise CommandError(
                 f"{study} imports {beside.origin}, but the name {name!r} is taken by {loaded}: "
                 "rename one, or run the studies one at a time"
             )

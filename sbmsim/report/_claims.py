@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._base.files import drafts_for
+from .._base.files import drafts_for, write_all
 from ..sweep import Check, Claim, Evidence, Preset, Study, Sweeps
 from ..sweep._provenance import provenance
 from ._output import finite, write_json, write_page
@@ -18,7 +18,7 @@ class Finding(NamedTuple):
     claim: Claim
     sweeps: Sweeps
     evidence: Evidence
-    picture: bytes  # not read back from the folder, which another run may share
+    figure: Mapping[str, bytes]  # its files, which wait for the report so that the two match
     trials_run: int
     trials_reused: int
     warnings: Mapping[str, int]
@@ -35,8 +35,10 @@ def write_report(findings: Sequence[Finding], preset: Preset, seed: int, out: Pa
         "provenance": provenance(),
         "claims": [_claim(finding, preset, seed) for finding in findings],
     }
-    pictures = {finding.claim.id: finding.picture for finding in findings}
+    pictures = {found.claim.id: found.figure[f"{found.claim.id}.png"] for found in findings}
     with drafts_for(out) as drafts:
+        for finding in findings:
+            write_all(finding.figure, drafts)
         write_json(summary, drafts / "claims.json")
         write_page("claims.html", summary | {"pictures": pictures}, drafts / "report.html")
 

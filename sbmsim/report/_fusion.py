@@ -11,7 +11,7 @@ from ..sweep._provenance import provenance
 from ..votes import Votes, read_votes
 from ._errors import CommandError
 from ._fusion_page import page_values
-from ._output import finite, write_json, write_page
+from ._output import finite, warn_if_shared, write_json, write_page
 from ._tables import check_fits_workbook, formulas, write_csv, write_workbook
 
 FORMAT = 1
@@ -38,6 +38,7 @@ def fuse_file(
         for note in notes:
             warn(note)
         check_writable(out)
+        warn_if_shared(out, "claims.json", "reproduce")
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             found = fuse(votes, r, seed)  # its warnings are in the result
     except ValueError as error:

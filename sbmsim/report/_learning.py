@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 
 from .. import meta, plot
 from .._base.checks import one_of
-from .._base.files import drafts_for
+from .._base.files import drafts_for, write_all
 from ..meta._captions import SITES
-from ..plot._export import save
+from ..plot._export import rendered
 from ._errors import CommandError
 from ._tables import write_csv
 
@@ -54,6 +54,10 @@ def learn(
         learner = meta.fit(tasks, rng=seed, checkpoint=out / "learner.npz", **training)
     except (ValueError, meta.DivergenceError) as error:
         raise CommandError(str(error)) from None
+    except RuntimeError as error:
+        if "Out of memory" not in str(error):  # JAX has no class of error for it
+            raise
+        raise MemoryError("Training needs fewer --items or --tasks") from None
     except KeyboardInterrupt:
         raise KeyboardInterrupt("Training is saved every 25 steps: run again to resume") from None
 
@@ -78,9 +82,10 @@ def learn(
         summary += f"\nMeans over {len(tests)} tasks, with r not given:\n{means.round(3)}"
     else:
         summary += "\nThe file has no labels `y`, so nothing is scored."
+    figure = rendered(partial(_figure, learner.history, weights, scores), "learning")
     with drafts_for(out) as drafts:
         write_csv(tables, drafts)
-    save(partial(_figure, learner.history, weights, scores), out, "learning")
+        write_all(figure, drafts)
     return summary
 
 

@@ -3,6 +3,7 @@
 import base64
 import json
 import math
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,12 @@ import jinja2
 def finite(number: float) -> float | None:
     """JSON has no NaN or infinity."""
     return float(number) if math.isfinite(number) else None
+
+
+def warn_if_shared(out: Path, summary: str, command: str) -> None:
+    if (out / summary).exists():
+        message = f"{out} holds results of `sbmsim {command}`, whose report.html will be replaced"
+        warnings.warn(message, stacklevel=2)
 
 
 def write_json(summary: dict[str, Any], path: Path) -> None:

@@ -1,17 +1,21 @@
 """From study names to a folder of results."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+from .._base.checks import whole
 from .._base.files import check_writable
-from ..plot._export import save
-from ..sweep import Claim, Preset, SweepError
+from ..plot._export import rendered
+from ..sweep import Claim, Evidence, Preset, Study, Sweeps
 from ..sweep._study import run_study
 from ..sweep._workers import Workers
 from ._catalog import built_in, load
 from ._claims import Finding, write_report
+from ._errors import CommandError, blamed_on
+from ._output import warn_if_shared
 
 
 def reproduce(
@@ -26,8 +30,9 @@ def reproduce(
     claims = {study: load(study) for study in studies or built_in()}
     twice, count = Counter(claim.id for claim in claims.values()).most_common(1)[0]
     if count > 1:
-        raise SweepError(f"two studies have the id {twice!r}, and would share their files")
+        raise CommandError(f"two studies have the id {twice!r}, and would share their files")
     check_writable(out)
+    warn_if_shared(out, "fusion.json", "fuse")
     findings = []
     for study, claim in claims.items():
         findings.append(_examine(study, claim, preset, out, seed, workers))
@@ -38,20 +43,44 @@ def reproduce(
 def _examine(
     study: str, claim: Claim, preset: Preset, out: Path, seed: int, workers: Workers
 ) -> Finding:
+    with blamed_on(study, "sweeps"):
+        sweeps = _checked_sweeps(study, claim.sweeps(preset))
     store = out / "store.sqlite"
-    sweeps = claim.sweeps(preset)
     results = {
         name: run_study(sweep, f"{claim.id}: {name}", replicates, seed, store, workers, True)
         for name, (sweep, replicates) in sweeps.items()
     }
     data = {name: result.frame for name, result in results.items()}
+    with blamed_on(study, "checks"):
+        evidence = _checked_evidence(study, claim, claim.checks(data, preset))
+    with blamed_on(study, "figure"):
+        figure = rendered(partial(claim.figure, data), claim.id)
     return Finding(
         study,
         claim,
         sweeps,
-        claim.checks(data, preset),
-        save(partial(claim.figure, data), out, claim.id),
+        evidence,
+        figure,
         sum(result.trials_run for result in results.values()),
         sum(result.trials_reused for result in results.values()),
         sum((Counter(result.warnings) for result in results.values()), Counter()),
     )
+
+
+def _checked_sweeps(study: str, sweeps: Any) -> Sweeps:
+    pairs = list(sweeps.values()) if isinstance(sweeps, Mapping) else [None]
+    if not all(isinstance(x, Sequence) and len(x) == 2 and isinstance(x[0], Study) for x in pairs):
+        raise CommandError(
+            f"{study}: sweeps must return {{name: (Study, replicates)}}, not {sweeps!r:.200}"
+        )
+    return {name: (sweep, whole("replicates", count)) for name, (sweep, count) in sweeps.items()}
+
+
+def _checked_evidence(study: str, claim: Claim, evidence: Any) -> Evidence:
+    if not isinstance(evidence, Evidence):
+        raise CommandError(f"{study}: checks must return Evidence([…]), not {evidence!r:.200}")
+    if not evidence.paper:
+        raise CommandError(f"{study}: its Evidence has no check of the claim")
+    if evidence.correction and not claim.correction:
+        raise CommandError(f"{study}: it checks a correction, so state one in Claim(correction=…)")
+    return evidence

@@ -34,6 +34,11 @@ def run_batch(trial: Trial, tickets: list[Ticket]) -> Batch:
             outcomes.append(_run(trial, ticket))
         except KeyboardInterrupt as stop:
             return outcomes, stop
+        except MemoryError as error:
+            return outcomes, SweepError(
+                f"not enough memory for the cell {ticket.cell!r}: make it smaller, or use fewer "
+                f"jobs. {error}"
+            )
         except (Exception, SystemExit):
             return outcomes, TrialError(ticket.cell, ticket.seed, traceback.format_exc())
         if time.perf_counter() - began > MOMENT:

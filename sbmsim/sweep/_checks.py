@@ -8,7 +8,7 @@ So a wrong pass and a wrong failure each need the interval to miss the truth: a 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -29,7 +29,7 @@ class Check:
     def near(
         cls, name: str, measured: Interval | float, predicted: float, tolerance: float
     ) -> Check:
-        band = predicted - tolerance, predicted + tolerance
+        band = _band(float(predicted), tolerance=tolerance)
         return cls(name, _interval(measured), float(predicted), band)
 
     @classmethod
@@ -46,7 +46,7 @@ class Check:
         name: str,
         frame: pd.DataFrame,
         y: str,
-        by: Sequence[str],
+        by: str | Sequence[str],
         predicted: Callable[..., float] | float,
         *,
         below: float,
@@ -57,13 +57,14 @@ class Check:
         `predicted` is a number, or a function of the columns `by`, in order. The cells share the
         false-alarm rate, and the worst one is reported.
         """
-        cells, checks = frame.groupby(list(by), dropna=False)[y], []
+        by = [by] if isinstance(by, str) else list(by)
+        cells, checks = frame.groupby(by, dropna=False)[y], []
         for key, values in cells:
             expected = float(predicted(*key) if callable(predicted) else predicted)
             where = ", ".join(f"{column} = {at}" for column, at in zip(by, key, strict=True))
             label = f"{name} (worst of {len(cells)}: {where})" if len(cells) > 1 else name
             interval = mean(values, false_alarm=FALSE_ALARM / len(cells))
-            checks.append(cls(label, interval, expected, (expected - below, expected + above)))
+            checks.append(cls(label, interval, expected, _band(expected, below=below, above=above)))
         if not checks:
             raise ValueError(f"the check {name!r} has no trials to look at")
         return min(checks, key=_standing)
@@ -84,6 +85,14 @@ class Evidence:
     paper: Sequence[Check]
     correction: Sequence[Check] = ()
 
+    def __post_init__(self) -> None:
+        for name in ("paper", "correction"):
+            given = getattr(self, name)
+            checks = tuple(given) if isinstance(given, Iterable) else (given,)
+            for wrong in (check for check in checks if not isinstance(check, Check)):
+                raise TypeError(f"Evidence takes lists of checks, such as Check.near(…): {wrong!r}")
+            object.__setattr__(self, name, checks)
+
     @property
     def verdict(self) -> str:
         """holds, corrected, refuted or inconclusive."""
@@ -94,6 +103,15 @@ class Evidence:
         if not correction or False in correction:
             return "refuted"
         return "corrected" if correction == {True} else "inconclusive"
+
+
+def _band(centre: float, **reaches: float) -> tuple[float, float]:
+    """From one reach for both sides, or the lower and the upper."""
+    for name, reach in reaches.items():
+        if not reach >= 0:
+            raise ValueError(f"{name} is a distance from the prediction, so it cannot be {reach!r}")
+    ends = list(reaches.values())
+    return centre - ends[0], centre + ends[-1]
 
 
 def _interval(measured: Interval | float) -> Interval:

@@ -50,3 +50,9 @@ class Claim:
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\w[\w-]*", self.id):  # it names files
             raise ValueError(f"a claim's id takes letters, digits, - and _, not {self.id!r}")
+        for name in ("says", "method", "correction"):
+            if not isinstance(value := getattr(self, name), str):
+                raise TypeError(f"a claim's {name} must be text, not {value!r}")
+        for name in ("sweeps", "checks", "figure"):
+            if not callable(value := getattr(self, name)):
+                raise TypeError(f"a claim's {name} must be a function, not {value!r}")

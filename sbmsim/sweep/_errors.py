@@ -8,6 +8,9 @@ class SweepError(RuntimeError):
 class TrialError(SweepError):
     """A trial raised. `trial(numpy.random.default_rng(error.seed), **error.cell)` repeats it."""
 
+    cell: dict[str, Any]
+    seed: int
+
     def __init__(self, cell: dict[str, Any], seed: int, trace: str) -> None:
         super().__init__(cell, seed, trace)
         self.cell, self.seed = cell, seed

@@ -1,12 +1,11 @@
 """The SQLite file that holds finished trials. docs/formats.md describes it."""
 
 import json
-import shlex
 import sqlite3
 import warnings
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,6 +25,7 @@ _CANNOT_WRITE = (
     sqlite3.SQLITE_READONLY,
     sqlite3.SQLITE_CANTOPEN,
 )
+_DAMAGED = ".damaged"
 _CHECKED = "trials.study, cell_id, seed, replicate, cell, result, warnings"
 
 _SCHEMA = f"""
@@ -71,6 +71,29 @@ class Store:
         rows = _undamaged(self._db.execute(query, [self._study]), "run again if they are needed")
         return {row[1:3]: Outcome(*row[5:8]) for row in rows}
 
+    def rescued(
+        self, path: str | PathLike[str] | None, tickets: list[Ticket]
+    ) -> list[tuple[Ticket, Outcome]]:
+        """Those that the store's damaged forerunner holds whole, if there is one beside it.
+
+        They are looked up one by one, as a scan would stop at the first bad page.
+        """
+        damaged, found = Path(f"{path}{_DAMAGED}").absolute(), []
+        if path is None or not damaged.is_file():
+            return []
+        query = f"""SELECT {_CHECKED}, seconds, checksum FROM trials
+                    WHERE study = ? AND cell_id = ? AND seed = ?"""
+        with closing(sqlite3.connect(f"{damaged.as_uri()}?immutable=1", uri=True)) as db:
+            with suppress(sqlite3.Error, UnicodeDecodeError):
+                db.execute("PRAGMA writable_schema = ON")  # or a file cut short would not open
+            for ticket in tickets:
+                key = self._study, *ticket[:2]
+                with suppress(sqlite3.Error, UnicodeDecodeError):
+                    row = db.execute(query, key).fetchone()
+                    if row and row[:3] == key and _checksum(row) == row[-1]:
+                        found.append((ticket, Outcome(*row[5:8])))
+        return found
+
     def begin(self, name: str, seed: int) -> None:
         """Record where the rows added from now on come from."""
         with self._db:
@@ -111,7 +134,7 @@ def connect(path: str | PathLike[str] | None) -> Iterator[sqlite3.Connection]:
                     f"{__version__} reads up to {FORMAT}. Upgrade sbmsim, or use another store"
                 )
             yield db
-    except sqlite3.Error as error:
+    except (sqlite3.Error, UnicodeDecodeError) as error:  # the second, from a damaged schema
         raise SweepError(f"cannot use the store {path}: {error}. {_remedy(error, path)}") from None
 
 
@@ -122,13 +145,13 @@ def read_store(path: str | PathLike[str]) -> pd.DataFrame:
     """
     if not Path(path).is_file():
         raise FileNotFoundError(f"there is no store at {path}")
-    with connect(path) as db:
+    with connect(path if Path(path).stat().st_size else None) as db:
         rows = db.execute(
             f"""SELECT {_CHECKED}, seconds, name, provenance, checksum
                 FROM trials LEFT JOIN runs ON run = id ORDER BY name, 1, cell, replicate"""
         )
-        columns = [column[0] for column in rows.description]
-        frame = pd.DataFrame(_undamaged(rows, "left out"), columns=columns)
+        columns = "study cell_id seed replicate cell result warnings seconds name provenance sum"
+        frame = pd.DataFrame(_undamaged(rows, "left out"), columns=columns.split())
     for column in ("cell", "result"):
         frame[column] = frame[column].map(json.loads)
     frame["provenance"] = frame["provenance"].map(_provenance_or_none)
@@ -158,13 +181,13 @@ def _provenance_or_none(text: Any) -> Any:
         return None
 
 
-def _remedy(error: sqlite3.Error, path: Any) -> str:
+def _remedy(error: Exception, path: Any) -> str:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     if code == sqlite3.SQLITE_BUSY:
         return "Another program is holding it: run again once that has ended"
     if code in _CANNOT_WRITE:
         return "Its trials are kept: check the free space and the permissions, and run again"
     return (
-        "If it is a damaged store, move it away to start afresh, or rescue its trials with: "
-        f"sqlite3 {shlex.quote(str(path))} .recover | sqlite3 rescued.sqlite"
+        f"If it is a damaged store, rename it to {path}{_DAMAGED} and run again: the trials that "
+        "can still be read there are then reused"
     )

@@ -35,6 +35,9 @@ class Study:
     fixed), or a list of cells.
     """
 
+    trial: Trial
+    cells: list[dict[str, Any]]
+
     def __init__(self, trial: Trial, grid: Grid) -> None:
         if not callable(trial):
             raise TypeError(f"trial must be a function trial(rng, **cell), not {trial!r}")
@@ -153,6 +156,10 @@ def run_study(
     with connect(store) as connection:
         rows = Store(connection, key or trial_key(study.trial))
         finished = rows.finished()
+        if rescued := rows.rescued(store, [t for t in tickets if t[:2] not in finished]):
+            rows.begin(name, seed)
+            rows.add(rescued)
+            finished = rows.finished()
         reused = [ticket[:2] in finished for ticket in tickets]
         for ticket in itertools.compress(tickets, reused):
             watch(ticket)

@@ -23,6 +23,9 @@ _SHRINKS = 60  # the most models tried by simulation after the first that fails
 class Counterexample(AssertionError):
     """A check failed on `model`. `seed` is that of a failing sample, or else of the search."""
 
+    model: Any
+    seed: int | None
+
     def __init__(self, message: str, model: Any = None, seed: int | None = None) -> None:
         super().__init__(message)
         self.model, self.seed = model, seed
