@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from ._base.checks import Array
 from ._base.jit import kernel
+from ._base.matching import best_matching
 
 __all__ = ["ari", "misclustering", "nmi", "overlap", "pairwise_f1"]
 
@@ -160,52 +161,5 @@ def _overlap(error: float, r: int) -> float:
 
 @kernel
 def _misclustering(table: _Table) -> float:
-    return (table.n - _best_matching(table) - table.rejected / len(table.classes)) / table.n
-
-
-@kernel
-def _best_matching(table: _Table) -> int:
-    """The most items that a one-to-one matching keeps: the Hungarian method on a sparse table.
-
-    Classes are matched one at a time along shortest augmenting paths. Column `real + c` stands
-    for leaving class c unmatched.
-    """
-    r, real = len(table.classes), len(table.clusters)
-    profit, price = np.zeros(r, np.int64), np.zeros(real + r, np.int64)
-    matched, owner = np.zeros(r, np.int64), np.zeros(real + r, np.int64)  # owners count from 1
-    distance, via = np.zeros(real + r, np.int64), np.zeros(real + r, np.int64)
-    seen, queue = np.zeros(real + r, np.int64), np.zeros(real + r, np.int64)
-    for root in range(r):
-        row, reached, settled, queued = root, 0, 0, 0
-        while row >= 0:
-            for e in range(table.start[row], table.start[row + 1] + 1):
-                unmatched = e == table.start[row + 1]
-                column = real + row if unmatched else table.cluster[e]
-                cost = reached + profit[row] + price[column] - (0 if unmatched else table.cells[e])
-                if seen[column] <= root:
-                    seen[column], queue[queued] = root + 1, column
-                    queued += 1
-                elif cost >= distance[column]:
-                    continue
-                distance[column], via[column] = cost, row
-            best = settled
-            for k in range(settled + 1, queued):
-                gain = distance[queue[best]] - distance[queue[k]]
-                if gain > 0 or (gain == 0 and not owner[queue[k]]):
-                    best = k
-            column = queue[best]
-            queue[best], queue[settled] = queue[settled], column
-            settled += 1
-            reached, row = distance[column], owner[column] - 1
-        profit[root] -= reached
-        for k in range(settled - 1):
-            price[queue[k]] += reached - distance[queue[k]]
-            profit[owner[queue[k]] - 1] -= reached - distance[queue[k]]
-        while row != root:
-            row = via[column]
-            owner[column] = row + 1
-            matched[row], column = column, matched[row]
-    kept = 0
-    for c in range(r):
-        kept += profit[c] + price[matched[c]]
-    return kept
+    kept = best_matching(table.start, table.cluster, table.cells, len(table.clusters))
+    return (table.n - kept - table.rejected / len(table.classes)) / table.n

@@ -95,7 +95,8 @@ CLAIM = Claim(
         "Items with features, captions, keys and time stamps pass through the annotator builders. "
         "The default gate trains on four domains. In a fifth, whose keys are right, each key is "
         "replaced by a random one with probability ρ, or lost with probability μ. A source's "
-        "agreement is its summed correlation with the others. Intervals are over test tasks."
+        "agreement is its summed correlation with the others. Intervals are over test tasks, and "
+        "the two harms have a gate each, so their curves need not meet at 0."
     ),
     sweeps=sweeps,
     checks=checks,

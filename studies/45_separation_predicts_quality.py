@@ -133,7 +133,7 @@ def figure(data: Data, fig: Figure) -> None:
         sbm.plot.measured(
             strata, one.assign(middle=middle), "middle", "ari", label=f"S from {label}"
         )
-    strata.set(title="(a) Quality in strata of Δ̂", xlabel="Δ̂", ylabel="ARI")
+    strata.set(title=r"(a) Quality in strata of $\hat\Delta$", xlabel=r"$\hat\Delta$", ylabel="ARI")
     ordered = chained.set_index("method").loc[METHODS].reset_index()
     binned = ordered.assign(tau=np.floor(ordered.tau / 0.75) * 0.75)
     binned["tau"] = ordered.tau.groupby([binned.method, binned.tau]).transform("mean")

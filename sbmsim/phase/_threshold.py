@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .. import plot
-from .._base.checks import Array, positive, whole
+from .._base.checks import Array, whole
 from .._base.intervals import Interval
 from .._base.progress import progress_bar
 from ..batch._simulate import Method
@@ -19,20 +19,13 @@ from ..sweep._study import StorePath
 from ..sweep._workers import Workers
 from ._crossing import POINTS, ManyCrossings, NoCrossing, Span, crossing
 from ._family import Family, axis, check_names, needed_point, spelled
+from ._limit import Drift, drifts_for, extrapolate
 from ._trials import EXACT_LEVEL, Block, Trials
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _CRITICAL = 0.6  # about the overlap × n^(1/6) that two classes have at τ = 1
-
-
-@dataclass(frozen=True)
-class _Drift:
-    """A way in which a crossing may approach its limit: linearly in `scale(n)`."""
-
-    name: str
-    scale: Callable[[Array], Array]
 
 
 def threshold(
@@ -69,7 +62,7 @@ def threshold(
     name, span = _span(along)
     trials = whole("trials", trials, 4 * POINTS)
     each = [{}] if n is None else [{"n": size} for size in _sizes(n, name)]
-    drifts = _drifts(metric, level, exponent)
+    drifts = drifts_for(metric, level, exponent)
     rows, points = [], []
     with Workers(jobs, scheduler) as workers, progress_bar("threshold", 0, None, progress) as bar:
         run = Trials(method, metric, calibration, device, seed, store, workers, bar)
@@ -89,7 +82,7 @@ def threshold(
     run.warn()
     frame = pd.DataFrame(rows)
     if n is not None:
-        limits = [_line(frame, name, drift)[0] for drift in drifts]
+        limits = [extrapolate(frame, name, drift)[0] for drift in drifts]
         found = Interval(limits[0].value, min(x.low for x in limits), max(x.high for x in limits))
         found = span.widened(found)
     if math.isinf(found.high - found.low):
@@ -133,20 +126,6 @@ def _level(run: Trials, level: float | None, sizes: set[int]) -> float:
     return _CRITICAL * min(sizes) ** (-1 / 6)
 
 
-def _drifts(metric: str, level: float | None, exponent: float | None) -> list[_Drift]:
-    """The likely one, and another whose limit the interval must also hold."""
-
-    def power(exponent: float) -> _Drift:
-        return _Drift(f"$n^{{-{exponent:.2g}}}$", lambda n: n**-exponent)
-
-    if exponent is not None:
-        return [power(positive("exponent", exponent))]
-    if metric == "exact":
-        slower = _Drift("log log n / log n", lambda n: np.log(np.log(n)) / np.log(n))
-        return [_Drift("1 / log n", lambda n: 1 / np.log(n)), slower]
-    return [power(1 / 3 if level is None else 1), power(1 / 2)]
-
-
 def _find(
     run: Trials, family: Family, name: str, size: dict, span: Span, level: float, trials: int
 ) -> tuple[Interval, dict[float, Array]]:
@@ -171,22 +150,6 @@ def _find(
         ) from None
 
 
-def _line(frame: pd.DataFrame, name: str, drift: _Drift) -> tuple[Interval, float]:
-    """The limit and the slope, by weighted least squares. A misfit widens the interval."""
-    from scipy.special import ndtri
-
-    z = ndtri(0.975)
-    errors = (frame.high - frame.low).to_numpy() / (2 * z)
-    if np.isinf(errors).any():
-        return Interval(math.nan, -math.inf, math.inf), 0.0
-    design = np.vander(drift.scale(frame.n.to_numpy(dtype=float)), 2) / errors[:, None]
-    solve, scaled = np.linalg.pinv(design), frame[name].to_numpy() / errors
-    slope, limit = (solve @ scaled).tolist()
-    misfit = np.sum((design @ [slope, limit] - scaled) ** 2) / (len(frame) - 2)
-    reach = float(z * math.sqrt(solve[1] @ solve[1] * max(misfit, 1)))
-    return Interval(limit, limit - reach, limit + reach), slope
-
-
 @dataclass(frozen=True, repr=False, eq=False)
 class Threshold:
     """`value`, in a 95% interval from `low` to `high`. `frame` has the crossing at each size.
@@ -205,7 +168,7 @@ class Threshold:
     _trials: pd.DataFrame
     _name: str
     _metric: str
-    _drift: _Drift
+    _drift: Drift
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """The means around the crossing or, with several sizes, the crossings and their limit."""
@@ -225,7 +188,7 @@ class Threshold:
             ax.errorbar(x, frame[name], bars, fmt="o", capsize=2, label=f"n = {sizes}")
             bars = np.array([[self.value - self.low], [self.high - self.value]])
             ax.errorbar(0, self.value, bars, fmt="s", capsize=2, label=f"limit: {self._said}")
-            last = self.value + _line(frame, name, self._drift)[1] * x.max()
+            last = self.value + extrapolate(frame, name, self._drift)[1] * x.max()
             plot.curve(ax, [0, x.max()], [self.value, last], "fit")
             ax.set(xlabel=self._drift.name, ylabel=f"threshold in {name}")
         ax.legend()

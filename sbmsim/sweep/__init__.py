@@ -4,8 +4,9 @@ from .._base.intervals import Interval, jackknife, mean, proportion
 from ._checks import Check, Evidence
 from ._claim import Claim, Data, Preset, Sweeps
 from ._errors import SweepError, TrialError
+from ._results import Results, unpack
 from ._store import read_store
-from ._study import Results, Study, unpack
+from ._study import Study
 
 __all__ = [
     "Check",

@@ -1,0 +1,54 @@
+"""The Hungarian method on a sparse table, for kernels, which cannot call SciPy's."""
+
+import numpy as np
+
+from .checks import Array
+from .jit import kernel
+
+
+@kernel
+def best_matching(start: Array, columns: Array, cells: Array, real: int) -> int:
+    """The greatest sum of cells, no two of which share a row or one of the `real` columns.
+
+    Row c's nonzero cells, and their columns, are entries start[c] to start[c + 1]. Rows are matched
+    one at a time along shortest augmenting paths. Column `real + c` leaves row c unmatched.
+    """
+    r = len(start) - 1
+    profit, price = np.zeros(r, np.int64), np.zeros(real + r, np.int64)
+    matched, owner = np.zeros(r, np.int64), np.zeros(real + r, np.int64)  # owners count from 1
+    distance, via = np.zeros(real + r, np.int64), np.zeros(real + r, np.int64)
+    seen, queue = np.zeros(real + r, np.int64), np.zeros(real + r, np.int64)
+    for root in range(r):
+        row, reached, settled, queued = root, 0, 0, 0
+        while row >= 0:
+            for e in range(start[row], start[row + 1] + 1):
+                unmatched = e == start[row + 1]
+                column = real + row if unmatched else columns[e]
+                cost = reached + profit[row] + price[column] - (0 if unmatched else cells[e])
+                if seen[column] <= root:
+                    seen[column], queue[queued] = root + 1, column
+                    queued += 1
+                elif cost >= distance[column]:
+                    continue
+                distance[column], via[column] = cost, row
+            best = settled
+            for k in range(settled + 1, queued):
+                gain = distance[queue[best]] - distance[queue[k]]
+                if gain > 0 or (gain == 0 and not owner[queue[k]]):
+                    best = k
+            column = queue[best]
+            queue[best], queue[settled] = queue[settled], column
+            settled += 1
+            reached, row = distance[column], owner[column] - 1
+        profit[root] -= reached
+        for k in range(settled - 1):
+            price[queue[k]] += reached - distance[queue[k]]
+            profit[owner[queue[k]] - 1] -= reached - distance[queue[k]]
+        while row != root:
+            row = via[column]
+            owner[column] = row + 1
+            matched[row], column = column, matched[row]
+    kept = 0
+    for c in range(r):
+        kept += profit[c] + price[matched[c]]
+    return kept
