@@ -1,5 +1,6 @@
 # Each target makes its own environment, in .venv, from plain Python 3.11 or newer.
 PYTHON ?= python3
+STUDIES =  # for `reproduce` and `verify`; by default all
 BIN := .venv/bin
 
 # Installs skip byte-compiling, so Python must be free to cache what it imports.
@@ -10,13 +11,13 @@ PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 
 .PHONY: reproduce test verify wheel lint figures notebooks benchmark gpu
 
 reproduce: .venv/has-package
-	$(BIN)/sbmsim reproduce --preset quick --out out
+	$(BIN)/sbmsim reproduce $(STUDIES) --preset quick --out out
 
 test: .venv/has-dev
 	$(PYTEST) --nbmake --dist loadfile
 
 verify: .venv/has-dev reproduce
-	$(PYTEST) --dist worksteal tests/verdicts
+	STUDIES="$(STUDIES)" $(PYTEST) --dist worksteal tests/verdicts
 
 wheel: | $(BIN)/pip
 	rm -rf dist

@@ -1,6 +1,7 @@
 """The verdicts that `make reproduce` left in out/, and negative controls for each study."""
 
 import json
+import os
 import shutil
 from functools import partial
 from operator import attrgetter
@@ -52,8 +53,15 @@ VERDICTS = {
     "heterogeneous-degrees": "holds",
 }
 RECOVERY, IDENTIFIABILITY = list(VERDICTS)[:9], list(VERDICTS)[9:14]
+CHOSEN = os.environ.get("STUDIES", "").split() or list(built_in())
 
 pytestmark = pytest.mark.filterwarnings("ignore:.* trials warned")
+
+
+@pytest.fixture(autouse=True)
+def only_the_chosen(request):
+    if "name" in request.fixturenames and request.getfixturevalue("name") not in CHOSEN:
+        pytest.skip("not among STUDIES")
 
 
 @pytest.fixture(scope="module")
@@ -84,8 +92,10 @@ def assert_overturned(name, found):
 def test_the_quick_preset_gives_these_verdicts(out):
     """A wrong verdict has a chance below 1e-4 a check; an undecided one, below 1% in all."""
     claims = json.loads((out / "claims.json").read_text())["claims"]
-    assert {claim["id"]: claim["verdict"] for claim in claims} == VERDICTS
-    assert [claim["study"] for claim in claims] == list(built_in())
+    assert list(VERDICTS) == list(built_in())
+    assert [(claim["id"], claim["verdict"]) for claim in claims] == [
+        (x, VERDICTS[x]) for x in CHOSEN
+    ]
     for claim in claims:
         points = pd.read_csv((out / claim["figure"]).with_suffix(".csv"))
         assert points.low.notna().any()
