@@ -1,5 +1,6 @@
 """Does weight leave a source as its metadata is corrupted, or lost? (§7)"""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -22,17 +23,18 @@ def agreement(learner: Any, task: Any) -> np.ndarray:
     return together.sum(1) - together.diagonal()
 
 
-def trial(rng: np.random.Generator, harm: str, steps: int, tests: int) -> dict[str, Any]:
+def trial(rng: np.random.Generator, steps: int, tests: int) -> dict[str, Any]:
     meta = sbm.meta
     tasks, _ = meta.captioned_tasks(200, DOMAINS[:4], rng)
     learner = meta.fit(tasks, meta.Recipe(backbone=None), rng, steps=steps, progress=False)
     seed, frames = int(rng.integers(2**32)), []
-    for level in LEVELS:  # one seed, so the same tasks are harmed more and more
+    for harm, level in product(HARMS, LEVELS):  # one seed: the same tasks, harmed more and more
         harmed, truths = meta.captioned_tasks(tests, "market", seed, **{harm: level})  # type: ignore[arg-type]
         scores = meta.evaluate(learner, harmed, truths, ["learner", "uniform"], rng)
         frame = scores.pivot(index="task", columns="method", values="ari").reset_index()
-        frames.append(frame.assign(level=level, key=[learner.weights(t).key for t in harmed]))
-    for task in meta.captioned_tasks(2 * tests, DOMAINS, rng)[0]:
+        key = [learner.weights(task).key for task in harmed]
+        frames.append(frame.assign(harm=harm, level=level, key=key))
+    for task in meta.captioned_tasks(3 * tests, DOMAINS, rng)[0]:
         w = learner.weights(task)
         mass = w.abs()[w != 0]
         about = {"domain": task.domain, "entropy": -mass @ np.log(mass)}
@@ -42,8 +44,8 @@ def trial(rng: np.random.Generator, harm: str, steps: int, tests: int) -> dict[s
 
 
 def sweeps(preset: Preset) -> Sweeps:
-    grid = {"harm": list(HARMS), "steps": preset.pick(300, 400), "tests": 36}
-    return {"runs": (sbm.Study(trial, grid), preset.pick(1, 3))}
+    grid = {"steps": preset.pick(300, 400), "tests": preset.pick(6, 15)}
+    return {"runs": (sbm.Study(trial, grid), 8)}
 
 
 def checks(data: Data, preset: Preset) -> Evidence:
@@ -95,8 +97,9 @@ CLAIM = Claim(
         "Items with features, captions, keys and time stamps pass through the annotator builders. "
         "The default gate trains on four domains. In a fifth, whose keys are right, each key is "
         "replaced by a random one with probability ρ, or lost with probability μ. A source's "
-        "agreement is its summed correlation with the others. Intervals are over test tasks, and "
-        "the two harms have a gate each, so their curves need not meet at 0."
+        "agreement is its summed correlation with the others. Eight gates are trained, as "
+        "one gate's weight is nearly flat up to 0.3, and may even rise there. Intervals are over "
+        "test tasks."
     ),
     sweeps=sweeps,
     checks=checks,

@@ -61,6 +61,8 @@ def loop(rng: np.random.Generator, name: str, steps: int, tests: int) -> pd.Data
 
 
 def trial(rng: np.random.Generator, name: str, steps: int, tests: int) -> dict[str, Any]:
+    if name in SOURCES:  # with few sources, one training run differs much from the next
+        return pd.concat(ablation(rng, name, steps, tests // 2) for _ in range(4)).to_dict("list")
     return (loop if name in LOOPS else ablation)(rng, name, steps, tests).to_dict("list")
 
 
@@ -121,10 +123,10 @@ CLAIM = Claim(
     method=(
         "The synthetic benchmark, with r not given. One part at a time is taken from the default "
         "learner, here without refinement or the backbone's votes; the shared head takes 3 steps. "
-        "For diversity, the votes of two good annotators are given to one. Accuracy is that of a "
-        "head fitted to the task's own partition. Panels (b) and (c) let the backbone vote, and "
-        "show what that feedback does with and without informative annotators; the features have "
-        "6 dimensions of signal in 32. Intervals are over test tasks."
+        "For diversity, the votes of two good annotators are given to one, and four learners are "
+        "pooled. Accuracy is that of a head fitted to the task's own partition. Panels (b) and (c) "
+        "let the backbone vote, and show what that feedback does with and without informative "
+        "annotators; the features have 6 dimensions of signal in 32. Intervals are over test tasks."
     ),
     sweeps=sweeps,
     checks=checks,

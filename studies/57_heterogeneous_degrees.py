@@ -22,7 +22,8 @@ KINDS = {
     "split classes": (2, 20, -1),
     "real values": (2, 7, 1),
 }
-BANDS = {-1: (-1, -0.1), 0: (-0.1, 0.1), 1: (0.03, 1)}  # for the overlap less the prediction
+# For the overlap less the prediction: a value, and how far below and above it is accepted.
+BANDS = {-1: (-0.1, 0.9, 0), 0: (0, 0.1, 0.1), 1: (0.03, 0, 0.97)}
 
 
 def degrees(n: int, moment: float) -> Any:
@@ -111,8 +112,8 @@ def checks(data: Data, preset: Preset) -> Evidence:
         Check.curve("Overlap below it", below, "overlap", ["moment"], 0, below=1, above=0.05)
     )
     for kind, own in against_planted(data).groupby("kind", sort=False):
-        name, (least, most) = f"Overlap less the planted prediction: {kind}", BANDS[KINDS[kind][2]]
-        found.append(Check.curve(name, own, "excess", ["kind"], 0, below=-least, above=most))
+        name, (at, down, up) = f"Overlap less the planted prediction: {kind}", BANDS[KINDS[kind][2]]
+        found.append(Check.curve(name, own, "excess", ["kind"], at, below=down, above=up))
     return Evidence(found)
 
 
