@@ -131,7 +131,7 @@ def test_a_broken_estimator_changes_the_verdict(name, monkeypatch):
     def guess(votes, r=None, method="auto", prior=None):
         names = (votes[0] if isinstance(votes, list) else votes).annotators
         rows = pd.DataFrame({"p": noise.normal(0.8, 0.01), "q": 0.2, "weight": 1.0}, list(names))
-        return SimpleNamespace(annotators=rows, weights=rows, identifiable=True)
+        return SimpleNamespace(annotators=rows, weights=rows, identifiable=True, model=True)
 
     monkeypatch.setattr(sbm, "estimate", guess)
     assert_overturned(name, evidence(load(name), most=16))
