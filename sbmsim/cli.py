@@ -190,7 +190,7 @@ def _learn(
     steps
         Training steps, by default 400.
     learning_rate
-        By default 0.003 for images and files, and else 0.02.
+        By default 0.02. The backbone's is lower, and falls if it overfits.
     seed
         The same seed gives the same result.
     """

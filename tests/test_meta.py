@@ -115,7 +115,7 @@ def test_padding_changes_nothing(learner, unseen, monkeypatch):
         return np.concatenate([learner.weights(task), learner.scores(task).ravel(), guesses])
 
     tight = results()
-    monkeypatch.setattr(meta._inputs, "room", lambda n: 72)
+    monkeypatch.setattr(meta._layers, "padded_size", lambda n: 72)
     assert results() == pytest.approx(tight, abs=1e-4)
 
 
@@ -203,9 +203,9 @@ def test_a_newer_damaged_or_foreign_file_is_refused(learner, tmp_path):
     path = tmp_path / "learner.npz"
     learner.save(path)
     arrays, whole = dict(np.load(path)), path.read_bytes()
-    newer = json.dumps(json.loads(arrays["header"].item()) | {"format": 2})
+    newer = json.dumps(json.loads(arrays["header"].item()) | {"format": 3})
     for changes, message in [
-        ({"header": newer}, "has format 2"),
+        ({"header": newer}, "has format 3"),
         ({"params/backbone/bias": np.zeros(3)}, "bias has the shape"),
         ({"header": np.array([{}], object)}, "not a saved learner"),
     ]:
@@ -250,10 +250,14 @@ def test_a_diverging_run_stops_with_a_message(tasks, rate):
 
 def test_bad_input_is_refused_with_its_cause(tasks, learner, gate):
     votes, features = tasks[0].votes, tasks[0].features
-    large = sbm.graph_model(513, 2, 3, 1).sample(0)[0]
+    large = sbm.graph_model(5001, 2, 3, 1).sample(0)[0]
     own = rewritten(tasks[0], lambda table: table.replace({"annotator": {"a0": "backbone"}}))
     for call, message in [
-        (lambda: meta.Task(large), "2 to 512 items"),
+        (lambda: meta.Task(large), "2 to 5,000 items"),
+        (
+            lambda: meta.fit([meta.Task(sbm.graph_model(513, 2, 3, 1).sample(0)[0])], meta.PAPER),
+            "at most 512 items",
+        ),
         (lambda: meta.Task(votes, features[1:]), "rows for"),
         (lambda: meta.Task(votes, features * np.nan), "row 0, column 0"),
         (lambda: meta.Task(votes.to_frame()), "must be Votes"),

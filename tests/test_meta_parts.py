@@ -1,6 +1,7 @@
 """The parts of a recipe, each against a plain computation of what it should be."""
 
 import itertools
+from dataclasses import replace
 
 import jax
 import numpy as np
@@ -11,10 +12,12 @@ import sbmsim as sbm
 from sbmsim import meta
 from sbmsim.meta import _weightings
 from sbmsim.meta._adapter import cross_entropy, logits
-from sbmsim.meta._backbone import own_votes
-from sbmsim.meta._channels import VoteChannel, same_class
+from sbmsim.meta._backbone import nearest_votes
+from sbmsim.meta._channels import VoteChannel
 from sbmsim.meta._describe import rank_one
 from sbmsim.meta._layers import one_hot
+from sbmsim.meta._table import Table, answers_of
+from sbmsim.meta._targets import _dispersion
 from sbmsim.votes._sheet import from_sheet, to_sheet, triangle_moments
 
 SMALL = {"n": 24, "r": 3, "rate": 0.6}
@@ -25,6 +28,10 @@ def drawn():
     return meta.synthetic_tasks(30, "GGU", 0, **SMALL)
 
 
+def table_of(votes):
+    return Table.of(len(votes.items), answers_of(votes))
+
+
 def test_dense_votes_agree_with_the_librarys_mix():
     crowd = [sbm.Annotator(0.8, 0.3, 0.5), sbm.Annotator(0.5, 0.1)]
     votes, _ = sbm.Model(12, 2, crowd).sample(0)
@@ -32,12 +39,35 @@ def test_dense_votes_agree_with_the_librarys_mix():
     for k, w in enumerate(np.eye(2)):
         assert (sheet[k] == sbm.mix(votes, w, "sign").toarray()).all()
     assert (to_sheet(from_sheet(sheet, ["a", "b"])) == sheet).all()
+    assert (table_of(votes).dense(table_of(votes).votes, 12) == sheet).all()
 
 
 def test_triangle_moments_are_sums_over_triangles():
     c = np.random.default_rng(0).normal(size=(3, 5, 5))
     c += c.transpose(0, 2, 1)
     assert triangle_moments(c) == pytest.approx(np.einsum("kab,lbc,mca->klm", c, c, c))
+
+
+def test_sparse_sums_are_those_of_the_full_matrices():
+    crowd = [sbm.Annotator(0.8, 0.3, 0.3), sbm.Annotator(0.3, 0.05), sbm.Annotator(0.1, 0.2)] * 2
+    table = table_of(sbm.Model(30, 2, crowd).sample(0)[0]).negated(np.array([1, 1, -1, 1, 1, 1]))
+    full = table.dense(table.standard, 30).astype(float)
+    assert table.triangles(table.standard) == pytest.approx(triangle_moments(full), abs=1e-3)
+    assert table.gram(table.standard) == pytest.approx(
+        np.einsum("kij,lij->kl", full, full), abs=1e-3
+    )
+
+
+def test_dispersion_is_one_for_independent_errors_and_large_for_a_key():
+    """With 3,000 degrees of freedom the first is 1 ± 0.03: a chance below 1e-4 to fail."""
+    votes, truth = sbm.Model(1000, 4, [sbm.Annotator(0.1, 0.05)]).sample(0)
+    key = sbm.annotate.same_key(np.where(np.arange(1000) % 2, truth, np.arange(1000) % 8))
+    independent, keyed = (
+        _dispersion(table.links(table.standard[0])[0], truth)
+        for table in map(table_of, (votes, key))
+    )
+    assert independent == pytest.approx(1, abs=0.12)
+    assert keyed > 50
 
 
 def test_a_rank_one_tensor_gives_its_vector_back():
@@ -49,7 +79,7 @@ def test_a_rank_one_tensor_gives_its_vector_back():
 def test_dawid_skene_finds_the_best_weights():
     """Its error has a spread of at most 0.006, so 0.03 is missed with a chance below 1e-4."""
     crowd = [sbm.Annotator(p, 1 - p, 0.9) for p in (0.9, 0.8, 0.7, 0.3)]
-    found = _weightings.dawid_skene(to_sheet(sbm.Model(200, 2, crowd).sample(0)[0]), 0.5)
+    found = _weightings.dawid_skene(table_of(sbm.Model(200, 2, crowd).sample(0)[0]), 0.5)
     assert found / np.abs(found).sum() == pytest.approx(np.array([4, 3, 2, -2]) / 11, abs=0.03)
 
 
@@ -57,16 +87,18 @@ def test_refinement_uses_log_likelihood_ratios_and_hears_a_copy_once():
     """Over seeds the largest error is 0.023 ± 0.012: a chance below 1e-4 to fail."""
     model = sbm.Model(200, 2, [sbm.Annotator(0.8, 0.3, 0.8)])
     votes, truth = model.sample(0)
-    sheet, expected = to_sheet(votes), sbm.mix(votes, None, "llr", model).toarray()
+    table, expected = table_of(votes), sbm.mix(votes, None, "llr", model).toarray()
     for copies in (1, 3):
-        found = VoteChannel(sheet.repeat(copies, 0)).ratios(same_class(truth))
-        assert np.abs(found - expected).max() < 0.1
+        channel = VoteChannel(replace(table, votes=table.votes.repeat(copies, 0)))
+        found = channel.ratios(table.graph.coassignment(truth)).weight
+        assert np.abs(found - expected[table.i, table.j]).max() < 0.1
 
 
 def test_the_backbone_votes_as_the_neighbour_builder_does():
     z = np.random.default_rng(0).normal(size=(40, 5))
     expected = to_sheet(sbm.annotate.neighbors(z - z.mean(0), k=4))[0]
-    assert (own_votes(z, np.ones(40), 4) == expected).all()
+    table = Table.of(40, nearest_votes(z, 4))
+    assert (table.dense(table.votes, 40) == expected).all()
 
 
 def test_the_papers_recipe_trains_the_backbone_and_never_the_gate(drawn):

@@ -65,7 +65,11 @@ class Beliefs:
     """Belief propagation (Decelle et al., 2011), which learns the classes' shares as it goes.
 
     Unlisted pairs act through the classes' sizes, or if `complete`, by messages of their own.
+    `field`[item, class] is the log-likelihood of anything that the items show of themselves.
     """
+
+    field: Array = np.zeros((1, 1))
+    concentration = 0.5  # of the shares' Dirichlet prior
 
     def __init__(self, graph: Graph, labels: Array, complete: bool) -> None:
         self._graph, self._updates, r = graph, 0, labels.max() + 1
@@ -94,9 +98,8 @@ class Beliefs:
     def update(self, potts: Potts) -> float:
         """Returns how far the beliefs moved, as a share of their distance from the classes'."""
         moved, beliefs = self._propagate(potts, False)[0], self.marginals
-        self.shares = (np.ones(len(beliefs)) @ beliefs + 0.5) / (
-            len(beliefs) + len(self.shares) / 2
-        )
+        sizes = np.ones(len(beliefs)) @ beliefs + self.concentration
+        self.shares = sizes / (len(beliefs) + len(sizes) * self.concentration)
         return moved
 
     def description_length(self, potts: Potts) -> float:
@@ -128,7 +131,7 @@ class Beliefs:
         start, reverse, pair = self._entries
         odds = np.expm1(weight.astype(np.float32)).take(pair)[:, None]
         net = Network(start, reverse, self._order, odds, np.array([silent, 0.0]))
-        field, r = np.log(self.shares)[None], len(self.shares)
+        field, r = np.log(self.shares) + self.field, len(self.shares)
         if (held := graph.known[:, None] >= 0).any():
             field = np.where(held, np.where(graph.known[:, None] == range(r), 0, -np.inf), field)
         self._updates += 1

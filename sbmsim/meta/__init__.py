@@ -12,6 +12,7 @@ from ._gate import Gate
 from ._learner import Classifier, Learner, load
 from ._partitioner import Partitioner
 from ._recipe import PAPER, Recipe
+from ._subspace import Reference, fit_reference, subspace_tasks
 from ._synthetic import TRAINING, UNSEEN, synthetic_tasks
 from ._task import Task, Truth
 from ._train import DivergenceError
@@ -29,14 +30,17 @@ __all__ = [
     "Learner",
     "Partitioner",
     "Recipe",
+    "Reference",
     "Task",
     "Truth",
     "captioned_tasks",
     "digit_domains",
     "evaluate",
     "fit",
+    "fit_reference",
     "fit_single_source",
     "load",
     "read_domains",
+    "subspace_tasks",
     "synthetic_tasks",
 ]

@@ -1,8 +1,7 @@
 """The inner loop: a head made afresh for a task, and fitted to its pseudo-labels.
 
-A partition comes as `members`[i, c], the share of item i in class c. There are as many columns as
-items, so any number of classes fits, and a soft partition is one in which column j is "the class
-of item j".
+A partition comes as `members`[i, c], the share of item i in class c, with columns to spare. In a
+soft partition, column j is "the class of item j".
 """
 
 from __future__ import annotations
@@ -15,7 +14,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from .._base.checks import one_of, positive, whole
-from ..votes._sheet import SHEET_ITEMS
 from ._backbone import embed
 from ._layers import TINY, Params, Tensor, apply, layer, unit
 
@@ -24,6 +22,7 @@ INNER = ("cross-entropy", "contrastive")
 GRADIENTS = ("head-only", "second-order", "first-order")
 _SHARPNESS = 8.0  # the logit of a cosine of 1
 _HIDDEN = 32
+SHARED_CLASSES = 512  # the outputs of a shared head
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +57,7 @@ class Adapter:
             raise ValueError(f"a fresh {self.head} head knows nothing: give it steps of 1 or more")
 
     def _init(self, width: int, rng: np.random.Generator) -> Params:
-        return layer(width, SHEET_ITEMS, rng, 0.3) if self.head == "shared" else {}
+        return layer(width, SHARED_CLASSES, rng, 0.3) if self.head == "shared" else {}
 
     def _adapt(self, params: Params, x: Tensor, members: Tensor) -> Params:
         """`params` has the backbone and any shared head. So has the result, with the classes."""

@@ -10,12 +10,12 @@ import numpy as np
 from .._base.checks import Array, one_of
 from .._base.random import Rng
 from ..votes._sheet import from_sheet
-from ._channels import same_class
 from ._gate import Gate
 from ._learner import Learner
+from ._pool import Augment, Pool
 from ._recipe import Recipe, checked_recipe
 from ._task import Task, checked_tasks, in_common
-from ._train import BATCH, RATE, STEPS, Augment, advance, planned, prepare, stack
+from ._train import BATCH, RATE, STEPS, advance, planned, prepare
 
 BUILDERS = ("dhm-uht", "cactus", "umtra", "psco")
 _WAYS, _SHOTS = 5, 8  # classes in a made task, and items of each
@@ -53,13 +53,16 @@ def fit_single_source(
     (tasks, columns), recipe = in_common(checked_tasks(tasks)), checked_recipe(recipe)
     if not recipe.backbone:
         raise ValueError("these baselines learn a backbone, and the recipe has none")
-    backbone = replace(recipe.backbone, neighbors=recipe.backbone.neighbors or 8)
+    backbone = replace(
+        recipe.backbone, neighbors=recipe.backbone.neighbors or 8, early_stopping=False
+    )
     alone = replace(recipe, backbone=backbone, gate=Gate(form="backbone", flips=0))
     alone = replace(alone, partitioner=replace(recipe.partitioner, refine=0))
     plan = planned(rng, steps, batch, learning_rate)
-    state = prepare(tasks, alone, plan)._replace(columns=columns)
+    state, components = prepare(tasks, alone, plan)
+    state = state._replace(columns=columns)
     if builder == "dhm-uht":
-        return Learner(advance(state, stack(state, tasks, plan, augment), plan, plan.steps))
+        return Learner(advance(state, Pool(state, tasks, components, augment), plan, plan.steps))
 
     rng = np.random.default_rng(plan.seed)
     rows = {row.tobytes(): row for task in tasks for row in task.features}
@@ -71,7 +74,7 @@ def fit_single_source(
         alone, backbone=replace(backbone, neighbors=0), gate=Gate(form="uniform", flips=0)
     )
     state, labels = state._replace(recipe=taught), np.repeat(np.arange(_WAYS), _SHOTS)
-    votes = from_sheet((2 * same_class(labels) - 1)[None], [builder])
+    votes = from_sheet(np.where(labels[:, None] == labels, 1, -1)[None], [builder])
     for turn in range(1, _ROUNDS + 1):
         count = max(1, len(tasks) // _ROUNDS)
         if builder == "cactus":
@@ -80,8 +83,8 @@ def fit_single_source(
             z = Learner(state).embed(pool) if builder == "psco" else None
             made = _augmented(pool, z, count, augment or _blurring(pool), rng)
         made_tasks = [Task(votes, features.reshape(len(labels), -1)) for features in made]
-        padded = stack(state, made_tasks, plan, augment if builder == "cactus" else None)
-        state = advance(state, padded, plan, plan.steps * turn // _ROUNDS)
+        own = Pool(state, made_tasks, components, augment if builder == "cactus" else None)
+        state = advance(state, own, plan, plan.steps * turn // _ROUNDS)
     return Learner(state._replace(recipe=alone))
 
 

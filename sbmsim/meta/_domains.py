@@ -14,11 +14,10 @@ from .._base.checks import Array, class_count, one_of, whole
 from .._base.ids import Labelled, beside, is_numbered
 from .._base.random import Rng
 from ..votes import annotate
-from ..votes._sheet import SHEET_ANNOTATORS
 from ._archive import read_archive
 from ._images import image_views
 from ._synthetic import Span, draw, in_turn
-from ._task import Task, Truth
+from ._task import MOST_ANNOTATORS, Task, Truth
 
 _QUERIES = 10  # of a class, at most
 
@@ -45,8 +44,8 @@ class Domains:
             view = _view(name, beside(f"the view {name}", view, first), count)
             parts = image_views(view) if view.ndim == 3 else {"": view}
             self._views |= {f"{name} {part}".strip(): rows for part, rows in parts.items()}
-        if not 0 < len(self._views) <= SHEET_ANNOTATORS:
-            raise ValueError(f"there must be 1 to {SHEET_ANNOTATORS} views, not {len(self._views)}")
+        if not 0 < len(self._views) <= MOST_ANNOTATORS:
+            raise ValueError(f"there must be 1 to {MOST_ANNOTATORS} views, not {len(self._views)}")
         self._views = {name: evened(view) for name, view in self._views.items()}
 
     @cached_property

@@ -16,14 +16,12 @@ from .._base.random import Rng
 from ..fusion import fuse
 from ..metrics import ari, misclustering, nmi, pairwise_f1
 from ..partition import spectral
-from ..votes._sheet import to_sheet
 from . import _weightings
-from ._channels import VoteChannel, same_class
-from ._inputs import room
-from ._layers import centred, scaled
+from ._channels import VoteChannel
 from ._learner import Learner
 from ._partitioner import Mix, Partitioner, modular
-from ._refine import Stage, settle
+from ._refine import Stage, refined
+from ._table import Table, answers_of
 from ._task import Task, Truth, checked_tasks
 
 METHODS = (
@@ -99,32 +97,31 @@ def _partitions(
             warnings.simplefilter("ignore", UserWarning)  # that it found no structure
             labels = fuse(task.votes, r, rng).labels if len(task.votes) else np.full(len(truth), -1)
         yield "", labels
-    elif method == "oracle":
-        yield "", _oracle(to_sheet(task.votes), truth, r, rng)
     else:
-        sheet = to_sheet(task.votes)
-        channels = scaled(centred(sheet.astype(float)), len(truth))
-        mix = Mix(sheet, channels, np.ones(len(sheet)), task.votes._links_only)
-        for source, w in _weights(method, task, mix, r).items():
-            yield source, partitioner._labels(mix._replace(w=np.asarray(w, float)), r, rng)
+        table = Table.of(len(truth), answers_of(task.votes))
+        if method == "oracle":
+            yield "", _oracle(table, pd.factorize(truth)[0], r, rng)
+        for source, w in _weights(method, task, table, r).items():
+            yield source, partitioner._labels(Mix(table, table.standard, w), r, rng)
 
 
-def _weights(method: str, task: Task, mix: Mix, r: int | None) -> dict[str, Array]:
-    sheet, channels = mix.sheet, mix.channels
+def _weights(method: str, task: Task, table: Table, r: int | None) -> dict[str, Array]:
+    count = len(table.votes)
     if method == "best-single":
-        return dict(zip(map(str, task.votes.annotators), np.eye(len(sheet)), strict=True))
+        return dict(zip(map(str, task.votes.annotators), np.eye(count), strict=True))
     if method == "dawid-skene":
-        return {"": _weightings.dawid_skene(sheet, 1 / max(r or 4, 2))}
-    if method == "uniform":
-        return {"": np.ones(len(sheet))}
-    gap = [(0, 0), *[(0, room(sheet.shape[1]) - sheet.shape[1])] * 2]
-    return {"": _weightings.triangles(np.pad(channels, gap), method != "triangles")}
+        return {"": _weightings.dawid_skene(table, 1 / max(r or 4, 2))}
+    if method.startswith("triangles"):
+        return {"": _weightings.triangles(table, method != "triangles")}
+    return {"": np.ones(count)} if method == "uniform" else {}
 
 
-def _oracle(sheet: Array, truth: Array, r: int | None, rng: np.random.Generator) -> Array:
-    ratios = VoteChannel(sheet).ratios(same_class(truth))
-    start = spectral(ratios, r, rng) if r else modular(ratios, rng)
-    return settle(start, [Stage(lambda _: ratios, Partitioner().refine)], r is None, rng)
+def _oracle(table: Table, truth: Array, r: int | None, rng: np.random.Generator) -> Array:
+    potts = VoteChannel(table).ratios(table.graph.coassignment(truth))
+    ratios = np.append(potts.weight, 0) + potts.silent
+    start = spectral(table.scores(ratios), r, rng) if r else modular(table, ratios, rng)
+    stages = [Stage(lambda _: potts, Partitioner().refine)]
+    return refined(table.graph, start, stages, r is None, rng)
 
 
 def _quality(learner: Learner, task: Task, truth: Truth, labels: Array) -> dict[str, Any]:

@@ -13,13 +13,12 @@ import numpy as np
 from .._base.progress import progress_bar
 from .._base.random import Rng
 from ._learner import Learner
+from ._pool import Augment, Pool
 from ._recipe import Recipe, checked_recipe
 from ._saved import read, write
 from ._state import State
 from ._task import Task, checked_tasks, in_common, missing_share
-from ._train import BATCH, RATE, STEPS, Augment, advance, planned, prepare, stack
-
-_BETWEEN_SAVES = 25  # steps
+from ._train import BATCH, BLOCK, RATE, STEPS, advance, planned, prepare
 
 
 def fit(
@@ -47,14 +46,14 @@ def fit(
     if checkpoint is not None and rng is None:
         raise ValueError("a checkpoint needs a seed as rng, or the run could not be resumed")
     plan = planned(rng, steps, batch, learning_rate)
-    state = prepare(tasks, recipe, plan)._replace(columns=columns)
-    pool = stack(state, tasks, plan, augment)
+    state, components = prepare(tasks, recipe, plan)
+    state, pool = state._replace(columns=columns), Pool(state, tasks, components, augment)
     if checkpoint is not None:
         state = _resume(state._replace(run=_digest(tasks, augment, (recipe, plan))), checkpoint)
     with progress_bar("training", state.step, plan.steps, progress) as shown:
         while state.step < plan.steps:
             before = state.step
-            state = advance(state, pool, plan, before + _BETWEEN_SAVES)
+            state = advance(state, pool, plan, before + BLOCK)
             if checkpoint is not None:
                 write(state, checkpoint)
             shown(state.step - before)

@@ -8,10 +8,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .._base.checks import amount, one_of, probability
-from ._describe import PARTS, SIZES, Descriptor, Seen, describe
-from ._layers import TINY, Params, Tensor, apply, centred, layer, scaled, shares, total, unit
+from .._base.checks import Array, amount, one_of, probability
+from ._describe import SIZES, Descriptor, Seen, describe
+from ._layers import TINY, Params, Tensor, apply, layer, shares, unit
 from ._losses import LOSSES
+from ._table import Table
 
 FORMS = ("equivariant", "mlp", "global", "uniform", "backbone")
 CALIBRATIONS = ("scaled", "learned", "center", "sign", "identity")
@@ -58,7 +59,7 @@ class Gate:
         one_of("loss", self.loss, tuple(LOSSES))
         parts = (self.descriptor,) if isinstance(self.descriptor, str) else tuple(self.descriptor)
         for part in parts or [""]:
-            one_of("descriptor", part, tuple(PARTS))
+            one_of("descriptor", part, tuple(SIZES))
         object.__setattr__(self, "descriptor", parts)
         for name in ("min_mass", "flips", "thinning", "adversary"):
             object.__setattr__(self, name, probability(name, getattr(self, name)))
@@ -91,24 +92,34 @@ class Gate:
             params |= {"scale": np.ones((count, 1, 1)), "offset": np.zeros((count, 1, 1))}
         return params
 
-    def _calibrate(self, params: Params, votes: Tensor, n: Tensor) -> Tensor:
+    def _terms(self, table: Table) -> Array:
+        """[term, annotator, column]: Cal is the sum of these, each times its coefficient."""
+        if self.calibration == "learned":
+            return np.stack([table.standard, table.scaled(np.abs(table.votes))])
         if self.calibration in ("identity", "sign"):
-            return votes if self.calibration == "sign" else jnp.maximum(votes, 0)
-        if self.calibration == "center":
-            return centred(votes)
-        even = scaled(centred(votes), n)
-        if self.calibration == "scaled":
-            return even
-        return params["scale"] * even + params["offset"] * scaled(abs(votes), n)
+            return (table.votes if self.calibration == "sign" else table.votes.clip(0))[None]
+        return (table.centred if self.calibration == "center" else table.standard)[None]
 
-    def _weights(self, params: Params, seen: Seen, own: Tensor) -> Tensor:
-        """w, at the scale that "leave-one-out" fits. `own` marks the backbone's votes.
+    def _coefficients(self, params: Params) -> Tensor:
+        """[term, annotator]."""
+        if self.calibration != "learned":
+            return np.ones((1, 1), np.float32)
+        return params["scale"][:, 0, 0] * np.eye(2, 1) + params["offset"][:, 0, 0] * np.eye(
+            2, 1, -1
+        )
 
-        An annotator who gave only one answer, or none, gets 0.
-        """
-        spoke = (total(seen.votes > 0) * total(seen.votes < 0) > 0)[:, 0, 0] * 1.0
-        if self.calibration in ("identity", "sign"):  # these keep what a single answer says
-            spoke = (total(abs(seen.votes)) > 0)[:, 0, 0] * 1.0
+    def _calibrate(self, params: Params, table: Table) -> Array:
+        return np.sum(self._coefficients(params)[..., None] * self._terms(table), 0)
+
+    def _speaks(self, table: Table) -> Array:
+        """Centring leaves nothing of an annotator who gave only one answer."""
+        yes, no = ((sign * table.votes > 0) @ table.count > 0 for sign in (1, -1))
+        return (yes | no if self.calibration in ("identity", "sign") else yes & no).astype("f")
+
+    def _weights(self, params: Params, seen: Seen, backbone: bool) -> Tensor:
+        """w, at the scale that "leave-one-out" fits. A `backbone` that votes comes last."""
+        spoke = seen.speaks
+        own = jnp.zeros(len(spoke)).at[-1].set(backbone)
         if self.form == "backbone":
             return own
         raw = jnp.zeros(len(own)) + (params["end"] if self.form == "global" else 0)

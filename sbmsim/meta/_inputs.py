@@ -1,47 +1,83 @@
-"""From tasks to the padded arrays that compiled code takes."""
+"""From a task to the table of its votes, the backbone's included, and the gate's view of it."""
 
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from .._base.checks import Array
-from ..votes._sheet import SHEET_ITEMS, to_sheet
-from ._forward import Padded
+from ._backbone import embed, nearest_votes
+from ._describe import Seen, sums
+from ._gate import Gate
+from ._layers import Params, Tensor
 from ._state import State
-from ._task import Task, as_features, check_task, missing_share
+from ._table import NO_ANSWERS, Answers, Table, answers_of
+from ._task import Task, as_features, missing_share
 
 OWN = "backbone"  # the name of the backbone as an annotator
 
 
-def pad(state: State, task: Task) -> tuple[list[Any], Padded, list[int]]:
-    """The names of the rows of a new task's weights, the task, and which rows are its own."""
-    check_task(task)
-    names = task.votes.annotators
-    if state.recipe.gate._knows_names:
-        for name in set(names) - set(state.annotators):
-            raise ValueError(
-                f"this gate has parameters for the annotators {list(state.annotators)}, and none "
-                f"for {name!r}. An equivariant gate with a fixed calibration takes any"
-            )
-        names = state.annotators
-    padded = pad_task(state, task, names, room(len(task.votes.items)))
-    own = [OWN] * state.recipe._own_votes
-    rows = [*names, *own]
-    return rows, padded, [rows.index(name) for name in [*task.votes.annotators, *own]]
+class Source(NamedTuple):
+    """What is read of a task once and for all."""
+
+    n: int
+    names: tuple[Any, ...]  # the annotators'
+    answers: Answers
+    features: Any  # checked, if there is a backbone
+    missing: float  # the share of the metadata that is
 
 
-def pad_task(state: State, task: Task, names: Sequence[Any], size: int) -> Padded:
+class Reading(NamedTuple):
+    """A task as a learner now reads it."""
+
+    table: Table  # with the backbone's votes last, if it votes
+    x: Any  # the backbone's inputs, or None
+    z: Array | None
+    missing: float
+
+    def seen(self, gate: Gate, table: Table | None = None) -> Seen:
+        """From the whole table, or from a part of it."""
+        table = table or self.table
+        parts = gate.descriptor if gate.form in ("equivariant", "mlp") else ()
+        return Seen(sums(table, self.z, parts), gate._speaks(table), np.float32(self.missing))
+
+
+def source_of(state: State, task: Task, names: Sequence[Any]) -> Source:
     if state.recipe._own_votes and OWN in names:
         raise ValueError(
             f"an annotator cannot be named {OWN!r}, as the backbone votes by that name"
         )
-    n = len(task.votes.items)
-    votes, x = np.zeros((len(names), size, size), np.int8), None
-    votes[:, :n, :n] = to_sheet(task.votes, names)
-    if state.recipe.backbone:
-        x = pad_rows(whiten(state, features_of(task)), size)
-    return Padded(votes, pad_rows(np.ones(n, np.float32), size), x, np.float32(missing_share(task)))
+    features = checked_features(state, features_of(task)) if state.recipe.backbone else None
+    n, missing = len(task.votes.items), missing_share(task)
+    return Source(n, tuple(names), answers_of(task.votes, names), features, missing)
+
+
+def read(state: State, source: Source) -> Reading:
+    answers, x, z = source.answers, None, None
+    if backbone := state.recipe.backbone:
+        x = inputs(state, source.features)
+        z = embed(state.params["backbone"], x)
+        if backbone.neighbors:
+            own = NO_ANSWERS if state.faint else nearest_votes(z, backbone.neighbors)
+            answers = answers.joined(own)
+    return Reading(Table.of(source.n, answers), x, z, source.missing)
+
+
+def gate_weights(state: State, seen: list[Seen]) -> Array:
+    """[task, annotator], at the scale of the gate's loss."""
+    own = state.recipe._own_votes
+    return np.asarray(_weights(state.recipe.gate, own, state.params["gate"], stacked(seen)))
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _weights(gate: Gate, own: bool, params: Params, seen: Seen) -> Tensor:
+    return jax.vmap(lambda one: gate._weights(params, one, own))(seen)
+
+
+def stacked(trees: list[Any]) -> Any:
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
 
 
 def features_of(task: Task) -> Array:
@@ -53,32 +89,15 @@ def features_of(task: Task) -> Array:
     return task.features
 
 
-def whiten(state: State, given: Any) -> Array:
+def checked_features(state: State, given: Any) -> Array:
     if not state.recipe.backbone:
         raise ValueError("this learner has no backbone, so it can weigh and partition only")
-    features = as_features(given, state.columns)
-    mean, basis = state.whitening["mean"], state.whitening["basis"]
-    if features.shape[1] != len(mean):
-        raise ValueError(f"the backbone takes {len(mean):,} features, not {features.shape[1]:,}")
-    return (features - mean) @ basis
+    features, width = as_features(given, state.columns), len(state.whitening["mean"])
+    if features.shape[1] != width:
+        raise ValueError(f"the backbone takes {width:,} features, not {features.shape[1]:,}")
+    return features
 
 
-def room(n: int) -> int:
-    """The size that n is padded to. There are few, so that little is compiled."""
-    size = 40 if n <= 40 else 72
-    while size < n:
-        size = size * 3 // 2
-    return min(size, SHEET_ITEMS) if n <= SHEET_ITEMS else size
-
-
-def pad_rows(rows: Array, size: int | None = None) -> Array:
-    padded = np.zeros((size or room(len(rows)), *rows.shape[1:]), rows.dtype)
-    padded[: len(rows)] = rows
-    return padded
-
-
-def pair_draws(rng: np.random.Generator, size: int, *batch: int) -> Array:
-    """A uniform number for each pair, the same in both directions."""
-    draws = rng.random((*batch, size, size), np.float32)
-    draws = draws + np.swapaxes(draws, -1, -2)
-    return draws - (draws >= 1)
+def inputs(state: State, features: Array) -> Array:
+    """The backbone's, from checked features."""
+    return (features - state.whitening["mean"]) @ state.whitening["basis"]

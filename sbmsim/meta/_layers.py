@@ -1,8 +1,7 @@
-"""What the differentiable parts are made of."""
+"""What the differentiable parts are made of. Each function takes NumPy's arrays or JAX's."""
 
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 
 Tensor = Any  # a JAX or NumPy array, or a tracer
@@ -25,7 +24,7 @@ def one_hot(labels: Tensor, classes: int) -> Tensor:
 
 
 def unit(rows: Tensor) -> Tensor:
-    return rows / jnp.sqrt((rows**2).sum(-1, keepdims=True) + TINY)
+    return rows / ((rows**2).sum(-1, keepdims=True) + TINY) ** 0.5
 
 
 def shares(w: Tensor) -> Tensor:
@@ -33,24 +32,15 @@ def shares(w: Tensor) -> Tensor:
     return w / (abs(w).sum() + TINY)
 
 
-def total(matrices: Tensor) -> Tensor:
-    """The sum of each matrix, shaped to broadcast against it."""
-    return matrices.sum((-2, -1), keepdims=True)
+def padded_size(n: int) -> int:
+    """The size that n rows are padded to. There are few, since JAX compiles anew for each."""
+    size = 40 if n <= 40 else 72
+    while size < n:
+        size = size * 3 // 2
+    return size
 
 
-def scaled(matrices: Tensor, n: Tensor) -> Tensor:
-    """Each matrix with squared norm n, at which the eigenvalues of noise end at 2."""
-    return matrices * (n / (total(matrices**2) + TINY)) ** 0.5
-
-
-def centred(votes: Tensor) -> Tensor:
-    """A minus its annotator's mean vote, and 0 for an abstention."""
-    seen = abs(votes)
-    return (votes - seen * total(votes) / (total(seen) + TINY)) / 2
-
-
-def standardised(matrix: Tensor, pairs: Tensor) -> Tensor:
-    """With mean 0 and variance 1 over `pairs`, a mask."""
-    count = total(pairs) + TINY
-    matrix = (matrix - total(matrix * pairs) / count) * pairs
-    return matrix / jnp.sqrt(total(matrix**2) / count + TINY)
+def pad_rows(rows: Tensor, size: int | None = None) -> Tensor:
+    padded = np.zeros((size or padded_size(len(rows)), *rows.shape[1:]), rows.dtype)
+    padded[: len(rows)] = rows
+    return padded

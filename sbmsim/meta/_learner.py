@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
 
@@ -15,17 +15,18 @@ import pandas as pd
 from .._base.checks import Array, class_count, is_rejected, mixture_weights
 from .._base.ids import by_id, by_name, same_ids
 from .._base.random import Rng
-from ..votes._sheet import SHEET_ITEMS
-from ._adapter import Adapter, logits
+from ._adapter import SHARED_CLASSES, Adapter, logits
 from ._backbone import embed
-from ._forward import losses_compiled, weigh_compiled
-from ._inputs import pad, pad_rows, pair_draws, whiten
-from ._layers import one_hot, shares
+from ._channels import FeatureChannel
+from ._forward import example, losses_compiled, rows_for
+from ._inputs import OWN, Reading, checked_features, gate_weights, inputs, source_of
+from ._inputs import read as reading_of
+from ._layers import one_hot, pad_rows, padded_size, shares, unit
 from ._partitioner import Mix
 from ._recipe import Recipe
 from ._saved import read, write
 from ._state import State
-from ._task import ROWS, Task
+from ._task import MOST_ITEMS, ROWS, Task, check_task
 
 _ONE_ANSWER = (
     "no annotator gives both answers, so nothing is partitioned. If they list only links, read "
@@ -33,7 +34,7 @@ _ONE_ANSWER = (
 )
 
 _adapt = jax.jit(Adapter._adapt, static_argnums=0)
-_embed, _logits = jax.jit(embed), jax.jit(logits)
+_logits = jax.jit(logits)
 
 
 class Learner:
@@ -58,7 +59,9 @@ class Learner:
 
     def scores(self, task: Task, weights: Any = None) -> Array:
         """S, as a dense matrix, for the gate's weights or for `weights`, by order or by name."""
-        return self._mix(task, weights)[1].scores()
+        _, mix = self._mix(task, weights)
+        scores = mix.table.scores(mix.scores()).toarray()
+        return scores + mix.w[-1] * mix.features.products() if mix.features else scores
 
     def partition(
         self, task: Task, r: int | None = None, rng: Rng = None, *, weights: Any = None
@@ -72,8 +75,8 @@ class Learner:
 
     def embed(self, features: Any) -> Array:
         """The backbone's z, a row of unit length for each row of features."""
-        x = whiten(self._state, features)
-        return np.array(_embed(self._state.params["backbone"], pad_rows(x)))[: len(x)]
+        x = _inputs(self._state, features)
+        return embed(self._state.params["backbone"], x)
 
     def adapt(self, features: Any, labels: Any) -> Classifier:
         """Fit a fresh head to labelled rows: a task's own partition, or a few true labels.
@@ -82,44 +85,69 @@ class Learner:
         that are all −1 or +1 are two classes. A DataFrame is matched to a Series or a dict by id,
         and arrays by position.
         """
-        x, labels = whiten(self._state, features), _labels(labels, features)
+        x, labels = _inputs(self._state, features), _labels(labels, features)
         if labels.shape != (len(x),):
             raise ValueError(f"labels must have one entry for each of {len(x):,} rows")
         known = ~pd.isna(labels)
         known[known] = ~is_rejected(labels[known])
-        if not 0 < known.sum() <= SHEET_ITEMS:
-            raise ValueError(f"adapt takes 1 to {SHEET_ITEMS} labelled rows, not {known.sum():,}")
+        if not 0 < known.sum() <= MOST_ITEMS:
+            raise ValueError(f"adapt takes 1 to {MOST_ITEMS:,} labelled rows, not {known.sum():,}")
         codes, classes = pd.factorize(labels[known])
-        x = pad_rows(x[known])
-        members = pad_rows(one_hot(codes, len(x)))
+        slots = padded_size(len(classes))
+        if self.recipe.adapter.head == "shared" and (slots := min(slots, SHARED_CLASSES)) < len(
+            classes
+        ):
+            raise ValueError(f"a shared head has {slots} classes, not {len(classes):,}")
+        x, members = pad_rows(x[known]), pad_rows(one_hot(codes, slots))
         return Classifier(
             classes, self._state, _adapt(self.recipe.adapter, self._state.params, x, members)
         )
 
     def outer_loss(self, task: Task, weights: Any = None, rng: Rng = None) -> float:
         """The gate's loss on one random split of the pairs, at its weights or at `weights`."""
-        names, padded, kept = pad(self._state, task)
-        w = None
+        state, (names, reading, kept) = self._state, self._read(task)
+        size = rows_for(self.recipe, reading.table.n)
+        w = gate_weights(state, [reading.seen(self.recipe.gate)])[0].copy()
         if weights is not None:
-            w = np.zeros(len(names), np.float32)
-            w[kept] = _given(weights, [names[k] for k in kept])
-        draws = pair_draws(np.random.default_rng(rng), len(padded.live))
-        return float(losses_compiled(self.recipe, self._state.params, padded, draws, w)["gate"])
+            w[:] = 0
+            w[kept] = _given(weights, names)
+        split = example(state, reading, w, size, np.random.default_rng(rng))
+        return float(losses_compiled(self.recipe, state.params, split, w)["gate"])
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one file, which `load` reads."""
         write(self._state, path)
 
+    def _read(self, task: Task) -> tuple[list[Any], Reading, list[int]]:
+        """The task's annotators, its table, and their rows in that. A gate may know more."""
+        check_task(task)
+        state, own = self._state, [OWN] * self.recipe._own_votes
+        rows = state.annotators if self.recipe.gate._knows_names else task.votes.annotators
+        for name in set(task.votes.annotators) - set(rows):
+            raise ValueError(
+                f"this gate has parameters for the annotators {list(rows)}, and none "
+                f"for {name!r}. An equivariant gate with a fixed calibration takes any"
+            )
+        names, reading = (
+            [*task.votes.annotators, *own],
+            reading_of(state, source_of(state, task, rows)),
+        )
+        return names, reading, [[*rows, *own].index(name) for name in names]
+
     def _mix(self, task: Task, weights: Any = None) -> tuple[list[Any], Mix]:
-        """The task's own annotators, in its order and without the padding."""
-        (rows, padded, kept), n = pad(self._state, task), len(task.votes.items)
-        needed = Recipe(backbone=self.recipe.backbone, gate=self.recipe.gate)  # compiled less often
-        votes, channels, w = jax.device_get(weigh_compiled(needed, self._state.params, padded))
-        names = [rows[k] for k in kept]
-        w = shares(w[kept].astype(float)) if weights is None else _given(weights, names)
-        links_only = np.append(task.votes._links_only, np.ones(int(self.recipe._own_votes), bool))
-        sheet, channels = votes[kept, :n, :n].astype(np.int8), channels[kept, :n, :n].astype(float)
-        return names, Mix(sheet, channels, w, links_only)
+        """The task's own annotators, in its order."""
+        names, reading, kept = self._read(task)
+        state, table, features = self._state, reading.table, None
+        channels = self.recipe.gate._calibrate(state.params["gate"], table)[kept]
+        w = gate_weights(state, [reading.seen(self.recipe.gate)])[0, kept].astype(float)
+        if (faint := state.faint) and faint.signal and self.recipe._own_votes:
+            features = FeatureChannel.of(reading.x, faint.signal, faint.strength)
+            if record := dict(faint.record):
+                usual = np.mean([*record.values()])
+                w = np.array([record.get(name, usual) for name in names]) * channels.any(1)
+            w = np.append(faint.strength * unit(w[:-1]), np.sqrt(features.signal.sum()))
+        w = shares(w) if weights is None else _given(weights, names)
+        return names, Mix(replace(table, votes=table.votes[kept]), channels, w, features)
 
     def __repr__(self) -> str:
         backbone = "a backbone" if self.recipe.backbone else "no backbone"
@@ -136,7 +164,7 @@ class Classifier:
 
     def predict(self, features: Any) -> Array:
         """One of `classes` for each row."""
-        x = whiten(self._state, features)
+        x = _inputs(self._state, features)
         scores = np.asarray(_logits(self._adapted, pad_rows(x)))[: len(x), : len(self.classes)]
         return self.classes[scores.argmax(1)]
 
@@ -147,6 +175,10 @@ class Classifier:
 def load(path: str | PathLike[str]) -> Learner:
     """The learner in a file that `Learner.save`, or a checkpoint of `fit`, wrote."""
     return Learner(read(path))
+
+
+def _inputs(state: State, features: Any) -> Array:
+    return inputs(state, checked_features(state, features))
 
 
 def _labels(labels: Any, features: Any) -> Array:

@@ -3,41 +3,58 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from scipy.cluster.hierarchy import cut_tree, linkage
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
 from .._base.checks import Array, one_of, real, whole
 from .._base.random import streams
-from ..mixing._scores import as_pairs
+from ..mixing._scores import Scores, as_pairs
 from ..partition import ConvergenceWarning, components, correlation_clustering, spectral
 from ..partition._count import exactly
+from ..partition._kmeans import cluster
 from ..partition._links import both_ends, renumber
-from ._channels import ScoreChannel, VoteChannel, same_class
-from ._layers import TINY, Tensor, one_hot, scaled
-from ._refine import Stage, settle
+from ..partition._moves import multilevel
+from ._channels import FeatureChannel, ScoreChannel, VoteChannel
+from ._layers import TINY, Tensor, one_hot, unit
+from ._refine import Stage, refined, refined_with
+from ._table import Table
 
 METHODS = ("soft", "spectral", "correlation", "components")
 _ROUNDS = 4  # of sampling on the scores as they stand
 _LINK_VOICE = 0.25  # what a vote counts for in refinement, if its annotator lists only links
 _ALONE = 0.75  # how much of the best annotator's support is discounted, as junk has it too
 _BORNE_OUT = 0.4  # nats an item from the other annotators, past which no other start is tried
+_LARGE = 512  # items, past which eigenvalues count classes better than a local search does
 
 
 class Mix(NamedTuple):
     """A task's annotators, and how far each is trusted."""
 
-    sheet: Array  # [k, i, j]: the votes
-    channels: Array  # the same, calibrated
+    table: Table
+    channels: Array  # the table's votes, calibrated
     w: Array
-    links_only: Array  # which annotators mean "no" by silence
+    features: FeatureChannel | None = None  # what the last annotator, a backbone, has for votes
 
     def scores(self, w: Array | None = None) -> Array:
-        return np.tensordot(self.w if w is None else w, self.channels, 1)
+        return (self.w if w is None else w) @ self.channels
+
+    def without_last(self) -> Mix:
+        table = replace(self.table, votes=self.table.votes[:-1])
+        return Mix(table, self.channels[:-1], self.w[:-1])
+
+    def among(self, items: Array) -> Mix:
+        """With just the items that this mask keeps."""
+        t, number = self.table, (np.cumsum(items) - 1).astype(np.int32)
+        kept = items[t.i] & items[t.j]
+        table = replace(t.only(kept), n=int(items.sum()), i=number[t.i[kept]], j=number[t.j[kept]])
+        features = self.features and self.features._replace(z=self.features.z[items])
+        return Mix(table, self.channels[:, np.append(kept, True)], self.w, features)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,9 +63,10 @@ class Partitioner:
 
     method: "spectral", "correlation" and "components" are the library's, and pass no gradient.
         Given r, "correlation" merges or splits its classes at least loss of score, and
-        "components" takes the threshold that leaves r of them. "soft" is, in training, (I + S/2)⁸
-        with a unit diagonal. On a new task it is Gibbs sampling: from `spectral` if r is given, and
-        else from correlation clustering, with classes free to come and go.
+        "components" takes the threshold that leaves r of them. "soft" is Gibbs sampling on a new
+        task: from `spectral` if r is given, and else from correlation clustering, with classes free
+        to come and go. In training it is that correlation clustering, or for a loss whose gradient
+        must pass through it, (I + S/2)⁸ with a unit diagonal.
     refine: rounds that re-estimate each annotator's p and q from the classes, and the classes from
         those. They are not run in training.
     threshold: for "components" without r, as a share of the largest score.
@@ -75,7 +93,7 @@ class Partitioner:
         if self.method != "soft":
             members = self._members(scores, live)
             return members @ members.T
-        power = jnp.eye(len(live)) + scaled(scores, live.sum()) / 2
+        power = jnp.eye(len(live)) + scores * jnp.sqrt(live.sum() / (jnp.sum(scores**2) + TINY)) / 2
         for _ in range(3):
             power = power @ power
         size = live / jnp.sqrt(power.diagonal() + TINY)
@@ -92,57 +110,92 @@ class Partitioner:
 
     def _hard_members(self, scores: Tensor) -> Array:
         scores = np.nan_to_num(np.asarray(scores, float), posinf=0, neginf=0)
-        labels = self._kept(self._start(scores, None, np.random.default_rng(0)))
+        given = Scores(as_pairs((scores + scores.T) / 2))
+        labels = self._kept(self._start(given, None, np.random.default_rng(0)))
         return one_hot(labels, len(labels))
+
+    def _quick(self, table: Table, scores: Array, rng: np.random.Generator) -> Array:
+        """The partition that training uses, with a class for every item."""
+        if self.method == "soft":
+            return modular(table, scores, rng)
+        labels = self._start(table.scores(scores), None, rng)
+        return np.where(labels < 0, labels.max() + np.cumsum(labels < 0), labels).astype(np.int32)
 
     def _labels(self, mix: Mix, r: int | None, rng: np.random.Generator) -> Array:
         """An item that no weighted annotator voted on is −1."""
-        labels, voted = np.full(mix.sheet.shape[1], -1), mix.sheet[mix.w != 0].any((0, 1))
-        if not voted.all():
-            sheet, channels = (part[:, voted][:, :, voted] for part in (mix.sheet, mix.channels))
-            mix = mix._replace(sheet=sheet, channels=channels)
+        t, labels = mix.table, np.full(mix.table.n, -1)
+        heard = t.votes[mix.w != 0].any(0)
+        voted = (heard[-1] or bool(mix.features and mix.w[-1])) | (
+            t.totals(heard[None, :-1])[0] > 0
+        )
         if voted.any():
+            mix = mix if voted.all() else mix.among(voted)
             labels[voted] = self._search(mix, r and min(r, voted.sum()), rng)
         return self._kept(labels)
 
     def _search(self, mix: Mix, r: int | None, rng: np.random.Generator) -> Array:
         """Refinement stays near its start, so it tries others until the classes are borne out."""
-        built = mix.links_only[mix.w != 0].all()
+        if mix.features and mix.w[-1]:
+            return self._with_features(mix, mix.features, r, rng)
+        table, built = mix.table, mix.table.links_only[mix.w != 0].all()
         if built and self.method == "soft" and r is None:
-            return modular(mix.scores(), rng)
+            return modular(table, mix.scores(), rng)
         if built or not self.refine:
-            return self._attempt(mix.scores(), [], r, rng)
-        votes = VoteChannel(mix.sheet, np.where(mix.links_only, _LINK_VOICE, 1))
+            return self._attempt(table, mix.scores(), [], r, rng)
+        votes = VoteChannel(table, np.where(table.links_only, _LINK_VOICE, 1))
         best, most = np.zeros(0), -np.inf
         for w in _starts(mix.w):
-            labels = self._attempt(mix.scores(w), [Stage(votes.ratios, self.refine)], r, rng)
-            gains = votes.gains(same_class(labels))
+            labels = self._attempt(table, mix.scores(w), [Stage(votes.ratios, self.refine)], r, rng)
+            gains = votes.gains(table.graph.coassignment(labels))
             if (support := gains.sum() - _ALONE * gains.max()) > most:
                 best, most = labels, support
             if gains.sum() - gains.max() > _BORNE_OUT * len(labels):
                 break
         return best
 
-    def _attempt(
-        self, scores: Array, stages: list[Stage], r: int | None, rng: np.random.Generator
+    def _with_features(
+        self, mix: Mix, features: FeatureChannel, r: int | None, rng: np.random.Generator
     ) -> Array:
-        if self.method == "soft":
-            stages = [Stage(ScoreChannel(scores).ratios, _ROUNDS), *stages]
-            start = self._start(scores, r, rng) if r else modular(scores, rng)
-            return settle(start, stages, r is None, rng)
-        labels = self._start(scores, r, rng)
-        return settle(labels, stages, False, rng) if stages else labels
+        """Faint features act on each item, as a field. They give the start, if the votes cannot."""
+        others, table = mix.without_last(), mix.table
+        if features.strength > 1 and others.w.any():
+            labels = self._search(others, r, rng)
+        else:
+            r = r or min(len(features.signal) + 1, table.n)
+            points = np.ascontiguousarray((features.z * np.sqrt(features.signal)).T, np.float32)
+            labels = cluster(points, np.ones(table.n, bool), r, streams(rng))
+        votes = VoteChannel(others.table, 1.0 * (others.w != 0))
+        usual = votes.expect(features.strength * unit(others.w), max(labels.max() + 1, 2))
+        stages = [Stage(lambda _: usual, _ROUNDS), Stage(votes.ratios, self.refine)]
+        return refined_with(features, table.graph, labels, stages)
 
-    def _start(self, scores: Array, r: int | None, rng: np.random.Generator) -> Array:
-        scores = (scores + scores.T) / 2
+    def _attempt(
+        self,
+        table: Table,
+        scores: Array,
+        stages: list[Stage],
+        r: int | None,
+        rng: np.random.Generator,
+    ) -> Array:
+        if self.method != "soft":
+            labels = self._start(table.scores(scores), r, rng)
+            return refined(table.graph, labels, stages, False, rng) if stages else labels
+        stages = [Stage(ScoreChannel(table, scores).ratios, _ROUNDS), *stages]
+        if r or table.n > _LARGE:
+            start = self._start(table.scores(scores), r, rng)
+            return refined(table.graph, start, stages, False, rng)
+        return refined(table.graph, modular(table, scores, rng), stages, True, rng)
+
+    def _start(self, scores: Scores, r: int | None, rng: np.random.Generator) -> Array:
         if self.method == "components":
-            return _linked(scores, r) if r else components(scores, self.threshold * scores.max())
+            top = scores.constant + scores._pairs.excess.max(initial=0)
+            return _linked(scores, r) if r else components(scores, self.threshold * top)
         if self.method == "correlation":
             labels = correlation_clustering(scores, rng)
             return _brought_to(r, scores, labels, rng) if r else labels
         with warnings.catch_warnings():  # the sweeps that follow, or the next step, mend a start
             warnings.simplefilter("ignore", ConvergenceWarning)
-            return spectral(scores, r, rng, max_classes=len(scores))
+            return spectral(scores, r, rng, max_classes=scores.shape[0])
 
     def _kept(self, labels: Array) -> Array:
         sizes = np.bincount(labels + 1)[labels + 1]
@@ -151,22 +204,26 @@ class Partitioner:
         return labels.astype(np.int64)
 
 
-def modular(scores: Array, rng: np.random.Generator) -> Array:
-    """The partition with the largest sum of centred scores inside its classes."""
-    centred = (scores + scores.T) / 2 - scores.sum() / (scores.size - len(scores))
-    return correlation_clustering(centred, rng, method="local", penalty=0)
+def modular(table: Table, scores: Array, rng: np.random.Generator) -> Array:
+    """A partition with a large sum of centred scores inside its classes."""
+    centred = scores - scores @ table.count / table.count.sum()
+    return multilevel(*table.links(centred), np.arange(table.n, dtype=np.int32), streams(rng))
 
 
-def _linked(scores: Array, r: int) -> Array:
+def _linked(scores: Scores, r: int) -> Array:
     """Single linkage: pairs are joined from the highest score down, until r components are left."""
-    if r == len(scores):
-        return np.arange(r)
-    distances = scores.max() - scores[np.triu_indices(len(scores), 1)]
-    return cut_tree(linkage(distances, "single"), r).ravel()
+    (start, other, excess, _), n = scores._pairs, scores.shape[0]
+    top = np.abs(excess).max(initial=0) + 1
+    listed: Any = sparse.csr_array((top - excess, other, start), (n, n))
+    chain = sparse.eye_array(n, k=1, format="csr")  # it stands for the pairs that are not listed
+    tree = minimum_spanning_tree(listed + top * (chain > listed.sign())).tocoo()
+    kept = np.argsort(tree.data, kind="stable")[: n - r]
+    links = sparse.coo_array((tree.data[kept], (tree.row[kept], tree.col[kept])), (n, n))
+    return connected_components(links, directed=False)[1]
 
 
-def _brought_to(r: int, scores: Array, labels: Array, rng: np.random.Generator) -> Array:
-    pairs = as_pairs(scores)
+def _brought_to(r: int, scores: Scores, labels: Array, rng: np.random.Generator) -> Array:
+    pairs = scores._pairs
     links = both_ends(pairs.start, pairs.other, pairs.excess)
     return exactly(r, links, np.ones(len(labels)), pairs.constant, labels.clip(0), streams(rng))
 

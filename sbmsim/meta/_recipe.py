@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 
 from .._base.checks import probability
 from ._adapter import Adapter
-from ._backbone import Backbone
+from ._backbone import PSEUDO_LABEL, Backbone
 from ._gate import Gate
+from ._losses import LEAVE_ONE_OUT
 from ._partitioner import Partitioner
 
 
@@ -41,6 +42,12 @@ class Recipe:
     def _own_votes(self) -> bool:
         return bool(self.backbone and self.backbone.neighbors)
 
+    @property
+    def _dense(self) -> bool:
+        """Whether a loss looks at every pair of a task."""
+        backbone = self.backbone.loss if self.backbone else PSEUDO_LABEL
+        return (self.gate.loss, backbone) != (LEAVE_ONE_OUT, PSEUDO_LABEL)
+
 
 PARTS = {"backbone": Backbone, "gate": Gate, "partitioner": Partitioner, "adapter": Adapter}
 
@@ -53,7 +60,7 @@ def checked_recipe(recipe: Recipe | None) -> Recipe:
 
 # The paper's §4, taken literally. Its gate gets a gradient of exactly zero.
 PAPER = Recipe(
-    backbone=Backbone(neighbors=0, loss="held-out-edge"),
+    backbone=Backbone(neighbors=0, loss="held-out-edge", refits=0, early_stopping=False),
     gate=Gate(
         form="mlp",
         descriptor=("statistics", "features", "metadata"),

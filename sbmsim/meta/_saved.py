@@ -13,9 +13,9 @@ from .._base.files import drafts_for
 from .._base.version import __version__
 from ._archive import read_archive
 from ._recipe import PARTS, Recipe
-from ._state import State, initial
+from ._state import Faint, State, initial
 
-FORMAT = 1
+FORMAT = 2
 _NOT_ONE = "is not a saved learner, or is damaged ({})"
 
 
@@ -28,6 +28,8 @@ def write(state: State, path: str | PathLike[str]) -> None:
         "annotators": state.annotators,
         "columns": state.columns,
         "run": state.run,
+        "pace": state.pace,
+        "faint": state.faint and state.faint._asdict(),
     }
     leaves = jax.tree.leaves_with_path(_trees(state))
     arrays: dict[str, Any] = {_name(keys): leaf for keys, leaf in leaves}
@@ -40,11 +42,15 @@ def read(path: str | PathLike[str]) -> State:
     arrays = read_archive(path, _NOT_ONE)
     try:
         header = json.loads(arrays["header"].item())
-        if (version := header["format"]) == FORMAT:
+        if (version := header["format"]) == 1 and header["recipe"]["backbone"]:
+            header["recipe"]["backbone"] |= {"refits": 0, "early_stopping": False}
+        if version in (1, FORMAT):
             return _state(header, arrays)
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"{path} {_NOT_ONE.format(error)}") from None
-    raise ValueError(f"{path} has format {version}, and this sbmsim reads {FORMAT}: upgrade it")
+    raise ValueError(
+        f"{path} has format {version}, and this sbmsim reads up to {FORMAT}: upgrade it"
+    )
 
 
 def _state(header: dict[str, Any], arrays: dict[str, Any]) -> State:
@@ -54,7 +60,9 @@ def _state(header: dict[str, Any], arrays: dict[str, Any]) -> State:
     recipe = Recipe(**given | parts)
     whitening = {key: arrays[f"whitening/{key}"] for key in ("mean", "basis") if recipe.backbone}
     state = initial(recipe, _tuples(header["annotators"]), whitening, 0)
-    state = state._replace(columns=tuple(header.get("columns", ())))
+    state = state._replace(columns=tuple(header.get("columns", ())), pace=header.get("pace", 1.0))
+    if faint := header.get("faint"):
+        state = state._replace(faint=Faint(**{name: _tuples(x) for name, x in faint.items()}))
     if any(name.startswith("moments/") for name in arrays):
         state = state._replace(moments={"mu": state.params, "nu": state.params})
 
@@ -68,7 +76,7 @@ def _state(header: dict[str, Any], arrays: dict[str, Any]) -> State:
 
 
 def _tuples(names: Any) -> Any:
-    """JSON turns a name that is a tuple into a list."""
+    """JSON turns a tuple into a list."""
     return tuple(map(_tuples, names)) if isinstance(names, list) else names
 
 

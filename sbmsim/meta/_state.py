@@ -10,15 +10,26 @@ from ._layers import Params
 from ._recipe import Recipe
 
 
+class Faint(NamedTuple):
+    """What training has measured, where features alone say little of which items are alike."""
+
+    signal: tuple[float, ...]  # for the first inputs: the variance between classes over that within
+    strength: float  # √τ of the annotators' mixture
+    # Each annotator's name and √τ, if τ < 1. No task then shows the gate whom to trust.
+    record: tuple[tuple[Any, float], ...] = ()
+
+
 class State(NamedTuple):
     recipe: Recipe
     annotators: tuple[Any, ...]  # those that the gate has parameters for, if any
-    whitening: dict[str, Array]  # empty without a backbone
+    whitening: dict[str, Array]  # the map to the backbone's inputs, if there is a backbone
     params: Params
     history: dict[str, Array]  # a number a step, under each name
     run: str = ""  # a digest of what `fit` was given
     moments: Params | None = None  # the optimiser's, while training is unfinished
     columns: tuple[str, ...] = ()  # the features' names, if they had any
+    pace: float = 1.0  # the backbone's learning rate over the gate's
+    faint: Faint | None = None  # if the features tell so little that the backbone casts no votes
 
     @property
     def step(self) -> int:

@@ -12,8 +12,8 @@ import pandas as pd
 from .._base.checks import Array
 from .._base.ids import by_id, by_name
 from ..votes import Votes
-from ..votes._sheet import SHEET_ANNOTATORS, SHEET_ITEMS
 
+MOST_ITEMS, MOST_ANNOTATORS = 5000, 32
 ROWS = "votes.items"  # names the index of a task's features, whose order a partition follows
 
 
@@ -21,7 +21,7 @@ ROWS = "votes.items"  # names the index of a task's features, whose order a part
 class Task:
     """Items to partition, with no labels.
 
-    votes: what the annotators said, on 2 to 512 items, by at most 32 annotators.
+    votes: what the annotators said, on 2 to 5,000 items, by at most 32 annotators.
     features: a row of numbers for each of `votes.items`, in that order. A backbone needs them.
         A DataFrame's rows are matched by id. If its columns have names it stays a DataFrame, and a
         learner matches them to those it was trained on.
@@ -40,13 +40,13 @@ class Task:
             raise TypeError(f"a task's votes must be Votes, not {type(self.votes).__name__}")
         object.__setattr__(self, "domain", "" if self.domain is None else str(self.domain))
         items, count = self.votes.items, len(self.votes.annotators)
-        if not 2 <= len(items) <= SHEET_ITEMS:
+        if not 2 <= len(items) <= MOST_ITEMS:
             raise ValueError(
-                f"a task takes 2 to {SHEET_ITEMS} items, not {len(items):,}: draw smaller tasks "
+                f"a task takes 2 to {MOST_ITEMS:,} items, not {len(items):,}: draw smaller tasks "
                 "from them, or use sbmsim.fuse"
             )
-        if not 1 <= count <= SHEET_ANNOTATORS:
-            raise ValueError(f"a task takes 1 to {SHEET_ANNOTATORS} annotators, not {count:,}")
+        if not 1 <= count <= MOST_ANNOTATORS:
+            raise ValueError(f"a task takes 1 to {MOST_ANNOTATORS} annotators, not {count:,}")
         if self.features is not None:
             given = by_id("features", self.features, items)
             features, named = as_features(given), columns_of(given)
@@ -61,7 +61,7 @@ class Task:
     def __repr__(self) -> str:
         features = "no" if self.features is None else f"{self.features.shape[1]:,}"
         return (
-            f"<Task{self.domain and ' in ' + self.domain}: {len(self.votes.items)} items, "
+            f"<Task{self.domain and ' in ' + self.domain}: {len(self.votes.items):,} items, "
             f"{len(self.votes.annotators)} annotators, {features} features>"
         )
 

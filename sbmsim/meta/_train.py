@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,23 +13,24 @@ import numpy as np
 import optax
 
 from .._base.checks import Array, positive, whole
-from .._base.memory import fits_in_memory
 from .._base.random import Rng
-from ..votes._sheet import SHEET_ANNOTATORS
-from ._forward import Padded, worst_losses
-from ._inputs import features_of, pad_rows, pad_task, pair_draws, whiten
+from ._directions import Components, principal_components
+from ._forward import Example, example, rows_for, worst_losses
+from ._inputs import Source, features_of, gate_weights, inputs, read, stacked
 from ._layers import Params, Tensor
+from ._pool import Pool
 from ._recipe import Recipe
+from ._refit import refit
 from ._state import State, initial
-from ._task import Task, as_features
+from ._task import MOST_ANNOTATORS, Task
 
 STEPS, BATCH, RATE = 400, 8, 0.02
+BLOCK = 25  # steps between two checks of the backbone, and two saves
 _ADAM = optax.scale_by_adam(b2=0.99)
 _WARM_UP = 20  # steps
 _RUNAWAY = 100  # times its first value, at which a loss has diverged
-_COPIES = 4  # augmented ones of each task, of which a step takes two
-
-Augment = Callable[[Array, np.random.Generator], Array]
+_USUAL = 512  # items, above which a task counts as several in a batch
+_SLOWER = 4  # times, that the backbone's rate starts below the gate's, and falls after a bad block
 
 
 class DivergenceError(ArithmeticError):
@@ -54,95 +54,103 @@ def planned(rng: Rng, steps: int, batch: int, learning_rate: float) -> Plan:
     return Plan(seed, whole("steps", steps, 0), whole("batch", batch), rate)
 
 
-def prepare(tasks: list[Task], recipe: Recipe, plan: Plan) -> State:
-    """The untrained state."""
-    names, whitening = (), {}
+def prepare(tasks: list[Task], recipe: Recipe, plan: Plan) -> tuple[State, Components | None]:
+    """The untrained state, and the features' principal components."""
+    names, whitening, components = (), {}, None
+    if plan.steps:
+        rows_for(recipe, max(len(task.votes.items) for task in tasks))
     if recipe.gate._knows_names:
         names = tuple(dict.fromkeys(name for task in tasks for name in task.votes.annotators))
-    if len(names) > SHEET_ANNOTATORS:
-        raise ValueError(
-            f"this gate takes {SHEET_ANNOTATORS} annotators in all, not {len(names):,}"
-        )
+    if len(names) > MOST_ANNOTATORS:
+        raise ValueError(f"this gate takes {MOST_ANNOTATORS} annotators in all, not {len(names):,}")
     if recipe.backbone:
         features = [features_of(task) for task in tasks]
         if len(widths := sorted({rows.shape[1] for rows in features})) > 1:
             raise ValueError(f"all tasks need the same number of features, but they have {widths}")
-        whitening = recipe.backbone._whitening(features)
-    return initial(recipe, names, whitening, plan.seed)
+        components = principal_components(features, recipe.backbone.inputs)
+        whitening = components.whitening(recipe.backbone.inputs)
+    pace = 1 / _SLOWER if recipe.backbone and recipe.backbone.early_stopping else 1.0
+    return initial(recipe, names, whitening, plan.seed)._replace(pace=pace), components
 
 
-def stack(state: State, tasks: list[Task], plan: Plan, augment: Augment | None = None) -> Padded:
-    """All the tasks, padded to the most items and annotators."""
-    count = len(state.annotators) or max(len(task.votes.annotators) for task in tasks)
-    size = max(len(task.votes.items) for task in tasks)
-    need = size**2 * count * (2 * len(tasks) + 4 * plan.batch * (2 * count + 30))
-    fits_in_memory(need, f"{len(tasks):,} tasks of {size} items", "use fewer, or a smaller batch")
-
-    def rows(task: Task) -> tuple[Any, ...]:
-        return state.annotators or (*task.votes.annotators, *[object()] * count)[:count]
-
-    padded = [pad_task(state, task, rows(task), size) for task in tasks]
-    if augment:
-        rng = np.random.default_rng(plan.seed)
-        padded = [
-            one._replace(altered=_copies(state, task, augment, size, rng))
-            for one, task in zip(padded, tasks, strict=True)
-        ]
-    return jax.tree.map(lambda *leaves: np.stack(leaves), *padded)
-
-
-def _copies(
-    state: State, task: Task, augment: Augment, size: int, rng: np.random.Generator
-) -> Array:
-    rows = np.tile(features_of(task), (_COPIES, 1))
-    if (copies := as_features(augment(rows, rng))).shape != rows.shape:
-        raise ValueError(f"augment must keep the shape {rows.shape}, but gave {copies.shape}")
-    return np.stack([pad_rows(x, size) for x in np.split(whiten(state, copies), _COPIES)])
-
-
-def advance(state: State, pool: Padded, plan: Plan, until: int) -> State:
+def advance(state: State, pool: Pool, plan: Plan, until: int) -> State:
     """Train up to this step. Each draws from a stream of its own, the same after a resume."""
-    params, zeros = state.params, jax.tree.map(np.zeros_like, state.params)
-    moments, logs = state.moments or {"mu": zeros, "nu": zeros}, []
+    backbone, until = state.recipe.backbone, min(until, plan.steps)
+    refits = backbone.refits if backbone else 0
+    fits = {plan.steps * k // (2 * refits) for k in range(refits)}
+    first = plan.steps // 2 if refits else 0  # of the steps that train the network
+    before, zeros, logs = state.params, jax.tree.map(np.zeros_like, state.params), []
+    moments = state.moments or {"mu": zeros, "nu": zeros}
     # Refinement plays no part in a step, so recipes that differ only in it share their code.
     recipe = replace(state.recipe, partitioner=replace(state.recipe.partitioner, refine=0))
-    count, annotators, size, _ = pool.votes.shape
-    for step in range(state.step, min(until, plan.steps)):
+    for step in range(state.step, until):
         rng = np.random.default_rng([plan.seed, step])
-        chosen = rng.integers(count, size=plan.batch)
-        tasks = Padded(*(None if part is None else part[chosen] for part in pool))
-        tasks.votes[rng.random((plan.batch, annotators)) < recipe.gate.flips] *= -1
-        if tasks.altered is not None:
-            tasks = tasks._replace(altered=tasks.altered[:, rng.permutation(_COPIES)[:2]])
-        drawn = tasks, pair_draws(rng, size, plan.batch), step, plan.rate(step)
-        params, moments, log = _step(recipe, params, moments, *drawn)
+        if backbone and step in fits:
+            state = refit(state, backbone, pool, rng, not step)
+        rate = plan.rate(step)
+        slower = state.pace * rate * (step >= first and not state.faint)
+        rates = {part: rate if part == "gate" else slower for part in state.params}
+        batch = _batch(state, pool, plan, rng, bool(slower))
+        found = _step(recipe, state.params, moments, batch, step, rates)
+        params, moments, log = jax.device_get(found)
+        state = state._replace(params=params)
         logs.append(log)
-    params, moments, logs = jax.device_get((params, moments, logs))
+        if not np.isfinite([*log.values()]).all():
+            break
     history = {c: np.append(old, [log[c] for log in logs]) for c, old in state.history.items()}
-    _check(history, params)
-    kept = moments if until < plan.steps else None
-    return state._replace(params=params, moments=kept, history=history)
+    _check(history, state.params)
+    trained = until > first and not state.faint
+    if backbone and backbone.early_stopping and trained and pool.overfits(state, backbone):
+        params = before | {"gate": state.params["gate"]}
+        state = state._replace(params=params, pace=state.pace / _SLOWER)
+    return state._replace(moments=moments if until < plan.steps else None, history=history)
+
+
+def _batch(
+    state: State, pool: Pool, plan: Plan, rng: np.random.Generator, augmented: bool
+) -> Example:
+    count = max(min(plan.batch, plan.batch * _USUAL // pool.largest), 1)
+    size = rows_for(state.recipe, pool.largest)
+    sources = [pool.sources[t] for t in rng.integers(len(pool.sources), size=count)]
+    readings = [read(state, source) for source in sources]
+    weights = gate_weights(state, [reading.seen(state.recipe.gate) for reading in readings])
+
+    def copies(source: Source, rows: Array) -> Array:
+        both = pool.altered(np.tile(source.features[rows], (2, 1)), rng)
+        return inputs(state, both).reshape(2, len(rows), -1)
+
+    return stacked(
+        [
+            example(
+                state,
+                reading,
+                w,
+                size,
+                rng,
+                state.recipe.gate.flips,
+                partial(copies, source) if pool.augment and augmented else None,
+                pool.taught(source),
+            )
+            for source, reading, w in zip(sources, readings, weights, strict=True)
+        ]
+    )
 
 
 @partial(jax.jit, static_argnums=0)
 def _step(
-    recipe: Recipe,
-    params: Params,
-    moments: Params,
-    tasks: Padded,
-    draws: Tensor,
-    step: Tensor,
-    rate: Tensor,
+    recipe: Recipe, params: Params, moments: Params, batch: Example, step: Tensor, rates: Params
 ) -> tuple[Params, Params, dict[str, Tensor]]:
     def loss(params: Params) -> tuple[Tensor, dict[str, Tensor]]:
-        each = jax.vmap(partial(worst_losses, recipe, params))(tasks, draws)
+        each = jax.vmap(partial(worst_losses, recipe, params))(batch)
         means = {part: values.mean() for part, values in each.items()}
         return sum(means.values()), means
 
     slopes, losses = jax.grad(loss, has_aux=True)(params)
     norms = {part: jnp.float32(optax.tree.norm(slopes[part])) for part in losses}
     moves, adam = _ADAM.update(slopes, optax.ScaleByAdamState(step, **moments))
-    params = jax.tree.map(lambda p, move: p - rate * move, params, moves)
+    params = {
+        part: optax.tree.add_scale(params[part], -rate, moves[part]) for part, rate in rates.items()
+    }
     log = {f"{part}_loss": losses[part] for part in losses}
     log |= {f"{part}_gradient": norms[part] for part in losses}
     return params, {"mu": adam.mu, "nu": adam.nu}, log

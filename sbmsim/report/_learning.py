@@ -25,7 +25,6 @@ class _Source(NamedTuple):
     draw: Callable[..., tuple[list[meta.Task], list[meta.Truth]]]
     domains: tuple[str, ...]
     held: tuple[str, ...]  # by default
-    learning_rate: float
     blind: dict[str, Any]  # what draws training tasks without a look at the labels
 
 
@@ -50,7 +49,6 @@ def learn(
         testing, drawing = np.random.default_rng(seed).spawn(2)
         tests, truths = source.draw(max(_TEST_TASKS, 8 * len(tested)), tested, testing, **shape)
         tasks, _ = source.draw(count or _TRAINING_TASKS, seen, drawing, **source.blind | shape)
-        training = {"learning_rate": source.learning_rate} | training
         learner = meta.fit(tasks, rng=seed, checkpoint=out / "learner.npz", **training)
     except (ValueError, meta.DivergenceError) as error:
         raise CommandError(str(error)) from None
@@ -91,11 +89,11 @@ def learn(
 
 def _source(origin: str | Path) -> _Source:
     if origin == "synthetic":
-        return _Source(meta.synthetic_tasks, meta.TRAINING + meta.UNSEEN, meta.UNSEEN, 0.02, {})
+        return _Source(meta.synthetic_tasks, meta.TRAINING + meta.UNSEEN, meta.UNSEEN, {})
     if origin == "captions":
-        return _Source(meta.captioned_tasks, tuple(SITES), tuple(SITES)[-2:], 0.02, {})
+        return _Source(meta.captioned_tasks, tuple(SITES), tuple(SITES)[-2:], {})
     domains = meta.read_domains(origin) if isinstance(origin, Path) else meta.digit_domains()
-    return _Source(domains.tasks, domains.names, domains.names[-1:], 0.003, {"r": None})
+    return _Source(domains.tasks, domains.names, domains.names[-1:], {"r": None})
 
 
 def _figure(

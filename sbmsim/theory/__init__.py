@@ -8,6 +8,7 @@ from ._approximation import Approximation, ApproximationWarning
 from ._evolution import predicted_overlap
 from ._exponent import error_exponent
 from ._finite import oracle_error
+from ._learning import learned_overlap, learning_threshold
 from ._phases import Transitions, difficulty, free_energy, mutual_information, transitions
 from ._ratios import has_threshold, ks_ratio, optimal_weights, paper_snr
 
@@ -20,6 +21,8 @@ __all__ = [
     "free_energy",
     "has_threshold",
     "ks_ratio",
+    "learned_overlap",
+    "learning_threshold",
     "mutual_information",
     "optimal_weights",
     "oracle_error",

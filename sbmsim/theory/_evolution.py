@@ -70,7 +70,8 @@ class FixedPoint:
         one_of("start", start, ("random", "truth"))
         self._model, self._start, self._propensity = model, start, propensity
         self._size = whole("population", population, 100)
-        self.overlap = self._settle()[0]
+        self.overlap, settled = self._settle()
+        self.purity = max(settled.purity, 0.0) if settled else 0.0
 
     @property
     def uninformed(self) -> float:

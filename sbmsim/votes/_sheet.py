@@ -11,7 +11,6 @@ from ._listing import Listing, row_starts, rows_of
 from ._votes import Votes
 
 SHEET_ITEMS = 512  # work on such arrays grows as K² n³
-SHEET_ANNOTATORS = 32
 
 
 def to_sheet(votes: Votes, names: Sequence[Any] | None = None) -> Array:

@@ -1,0 +1,138 @@
+"""The directions of feature space that the backbone reads, each found by an eigenproblem.
+
+X holds many tasks' features, each centred on its task's mean, and S their scores in one
+block-diagonal matrix. If S follows the classes, XᵀSX is a multiple of the covariance between them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, sparse
+
+from .._base.checks import Array
+
+_SAMPLE, _MOST = 10_000, 512  # the rows from which principal components are found, and their number
+_FOLDS, _SURE = 5, 3.0  # of cross-validation, and the standard errors from which a direction counts
+_EVEN = 1.2  # the odds in favour of even noise, as a factor on its score
+_MOST_EXPLAINED = 0.9  # of a direction's variance, by the classes
+_CLEAR = 1.0  # the nats that two items of a class tell of each other, from which features are clear
+
+
+class Components(NamedTuple):
+    mean: Array
+    variances: Array
+    vectors: Array  # [feature, component]
+
+    def whitening(self, inputs: int) -> dict[str, Array]:
+        """Component c is scaled by its variance to the power −¼, which is half way to white."""
+        values = self.variances[:inputs]
+        basis = self.vectors[:, :inputs] * values**-0.25 / np.sqrt(np.sqrt(values).mean())
+        return {"mean": self.mean, "basis": basis}
+
+
+def principal_components(features: list[Array], least: int) -> Components:
+    wanted = 1 + _SAMPLE * len(features) // sum(map(len, features))
+    chosen = np.random.default_rng(0).permutation(len(features))[:wanted]
+    rows = np.concatenate([features[task] for task in chosen]).astype(float)
+    rows -= (mean := rows.mean(0))
+    values, vectors = _leading(rows.T @ rows / len(rows), None, max(least, _MOST))
+    values = np.maximum(values, 1e-6 * values[0]) if values[0] > 0 else np.ones_like(values)
+    return Components(*(array.astype(np.float32) for array in (mean, values, vectors)))
+
+
+def classmates(x: Array, labels: Array) -> Array:
+    """SX for one task, where S is a partition's centred co-assignment over a class's usual size."""
+    n, size = len(x), np.bincount(labels)[labels].mean()
+    sums = sparse.csc_array((np.ones(n, x.dtype), labels, np.arange(n + 1))) @ x
+    return (sums[labels] - np.float32(1 - size / n) * x) / np.float32(size)
+
+
+def discriminant(between: Array, total: Array, count: int) -> Array:
+    """Fisher's directions, with a ridge (Friedman, 1989). Each is scaled by the root of the share
+    of its variance that lies between classes, and together they have a mean variance of 1.
+    """
+    shares, vectors = _leading(between, _ridged(total), count)
+    basis = vectors * np.sqrt(np.maximum(shares, 1e-4 * abs(shares[0]) + 1e-12))
+    return basis / np.sqrt(np.sum(basis * (total @ basis), 0).mean() + 1e-30)
+
+
+class Subspace(NamedTuple):
+    """Directions along which each class is normal, about a mean of its own."""
+
+    basis: Array  # [component, direction], under which a class has the variances `signal`
+    signal: Array  # [direction]: the variance between classes over that within
+    strength: float  # √τ of the scores
+
+    @property
+    def is_faint(self) -> bool:
+        explained = self.signal / (1 + self.signal)
+        return bool(-np.log1p(-(explained**2)).sum() / 2 < _CLEAR)
+
+    def whitening(self, components: Components, inputs: int) -> dict[str, Array]:
+        """Inputs past the directions are 0. With no direction, they stay as before training."""
+        if not len(self.signal):
+            return components.whitening(inputs)
+        basis = np.pad(components.vectors @ self.basis, [(0, 0), (0, inputs - len(self.signal))])
+        return {"mean": components.mean, "basis": basis.astype(np.float32)}
+
+
+def shared_subspace(x: Array, scores: sparse.csr_array, task: Array, most: int) -> Subspace:
+    """The directions that held-out votes bear out, found with no partition.
+
+    Where the noise is even, the classes add variance, and the leading eigenvectors of Xᵀ(I + S)X
+    use that together with the votes (Deshpande, Sen, Montanari and Mossel, 2018). Where it is not,
+    Fisher's directions do better, and cross-validation chooses between the two.
+    """
+    fold = (task if task.max() >= _FOLDS - 1 else np.arange(len(x))) % _FOLDS
+    mixed, returns = scores @ x, scores.power(2).sum(1)[:, None]
+    total, between = x.T @ x, x.T @ mixed
+    moments = np.zeros((2, 3, most))  # [candidate, steps along S, direction], on held-out items
+    for held in (fold == f for f in range(_FOLDS)):
+        rows, near = x[held], scores[held]
+        cross = rows.T @ (2 * mixed[held] - near[:, held] @ rows)
+        for k, vectors in enumerate(_candidates(between - cross, total - rows.T @ rows, most)):
+            z, step = rows @ vectors, mixed @ vectors
+            moments[k] += np.sum(z * [z, step[held], near @ step - returns[held] * z], 1)
+    error, correlations = np.sqrt(2 / len(x)), moments[:, 1:] / (moments[:, :1] + 1e-30)
+    borne_out = np.cumprod(correlations[:, 0] > _SURE * error, 1)
+    best = np.argmax(np.sum(borne_out * correlations[:, 0] ** 2, 1) * [_EVEN, 1])
+    if not (rank := borne_out[best].sum()):
+        return Subspace(np.zeros((x.shape[1], 0)), np.zeros(0), 0.0)
+    excess = 1 - total.trace() / len(total) / moments[best, 0, :rank]
+    one, two = correlations[best, :, :rank]
+    explained, strength = _explained(one, two, excess * (best == 0), error)
+    vectors = _candidates(between, total, most)[best][:, :rank]
+    signal, within = explained / (1 - explained), (1 - explained) * np.mean((x @ vectors) ** 2, 0)
+    return Subspace(vectors * np.sqrt(signal / within), signal, strength)
+
+
+def _explained(one: Array, two: Array, excess: Array, error: float) -> tuple[Array, float]:
+    """R², the share of each direction's variance that lies between classes, and S's eigenvalue λ.
+
+    Items one step apart along S have the correlation λR², and two steps apart λ²R². If the noise is
+    even, R² is also the `excess` share of the variance. That is more precise, so it is used unless
+    the votes contradict it.
+    """
+    strength, even = one @ two / (one @ one), one.sum() / max(excess.sum(), 1e-9)
+    if abs(even - strength) < _SURE * error * np.sqrt((1 + strength**2) / (one @ one)):
+        strength = even
+    strength = max(strength, one.max() / _MOST_EXPLAINED)
+    return one / strength, float(strength)
+
+
+def _candidates(between: Array, total: Array, count: int) -> list[Array]:
+    even, uneven = _leading(total + between, None, count), _leading(between, _ridged(total), count)
+    return [even[1], uneven[1]]
+
+
+def _ridged(total: Array) -> Array:
+    return total + (total.trace() / len(total) + 1e-12) * np.eye(len(total), dtype=total.dtype)
+
+
+def _leading(matrix: Array, metric: Array | None, count: int) -> tuple[Array, Array]:
+    """Eigenvalues and eigenvectors, from the largest."""
+    last = len(matrix) - 1
+    values, vectors = linalg.eigh(
+        (matrix + matrix.T) / 2, metric, subset_by_index=(max(last + 1 - count, 0), last)
+    )
+    return values[::-1], vectors[:, ::-1]
