@@ -34,9 +34,9 @@ class Backbone:
     early_stopping: whether an eighth of the items is held out. If the network then predicts their
         votes worse than its inputs do, its last 25 steps are taken back and its rate is quartered.
 
-    If the first fit finds the features too faint to tell which items are alike, a backbone with no
-    hidden layer keeps just the directions that the votes bear out. Its network is then not trained,
-    and it acts on each item's class directly, in place of voting.
+    If the first fit finds the features too faint to tell which items are alike, a backbone that
+    votes, with no hidden layer and no augmentation, keeps just the directions that the votes bear
+    out. Its network is then not trained, and it acts on each item directly, in place of voting.
     """
 
     inputs: int = 128

@@ -6,9 +6,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from .._base.checks import Array, one_of
 from .._base.random import Rng
+from ..votes import Votes
+from ..votes._listing import Listing, row_starts
 from ..votes._sheet import from_sheet
 from ._gate import Gate
 from ._learner import Learner
@@ -36,7 +39,8 @@ def fit_single_source(
 ) -> Learner:
     """A baseline with the backbone, head, outer loss and budget of `fit`, that ignores all votes.
 
-    It partitions a new task by its backbone's neighbours. The builders:
+    As in the published methods, the backbone is trained by gradients alone, so real features want a
+    `learning_rate` near 0.003. It partitions a new task by its backbone's neighbours. The builders:
 
     dhm-uht: clusters each task in the current embedding. It leaves out DBSCAN, for the recipe's
         partitioner.
@@ -53,16 +57,16 @@ def fit_single_source(
     (tasks, columns), recipe = in_common(checked_tasks(tasks)), checked_recipe(recipe)
     if not recipe.backbone:
         raise ValueError("these baselines learn a backbone, and the recipe has none")
-    backbone = replace(
-        recipe.backbone, neighbors=recipe.backbone.neighbors or 8, early_stopping=False
-    )
+    neighbors = recipe.backbone.neighbors or 8
+    backbone = replace(recipe.backbone, neighbors=neighbors, refits=0, early_stopping=False)
     alone = replace(recipe, backbone=backbone, gate=Gate(form="backbone", flips=0))
     alone = replace(alone, partitioner=replace(recipe.partitioner, refine=0))
     plan = planned(rng, steps, batch, learning_rate)
     state, components = prepare(tasks, alone, plan)
     state = state._replace(columns=columns)
     if builder == "dhm-uht":
-        return Learner(advance(state, Pool(state, tasks, components, augment), plan, plan.steps))
+        silent = [Task(_no_votes(len(task.votes.items)), task.features) for task in tasks]
+        return Learner(advance(state, Pool(state, silent, components, augment), plan, plan.steps))
 
     rng = np.random.default_rng(plan.seed)
     rows = {row.tobytes(): row for task in tasks for row in task.features}
@@ -86,6 +90,12 @@ def fit_single_source(
         own = Pool(state, made_tasks, components, augment if builder == "cactus" else None)
         state = advance(state, own, plan, plan.steps * turn // _ROUNDS)
     return Learner(state._replace(recipe=alone))
+
+
+def _no_votes(n: int) -> Votes:
+    none = np.zeros(0, np.int32)
+    listing = Listing(row_starts(none, n), none, none, none.astype(np.int8))
+    return Votes(listing, pd.RangeIndex(n), ("none",), ("abstain",))
 
 
 def _clustered(z: Array, count: int, rng: np.random.Generator) -> Array:

@@ -23,7 +23,11 @@ def refit(
     recipe, count, mixes = state.recipe, state.whitening["basis"].shape[1], [*pool.mixes(state)]
     alone = recipe.gate.form == "backbone"
     voted = [mix.without_last() if recipe._own_votes and not alone else mix for mix in mixes]
-    if (state.faint or first) and not (alone or backbone.hidden):
+    if (
+        (state.faint or first)
+        and recipe._own_votes
+        and not (alone or backbone.hidden or pool.augment)
+    ):
         found, record = _subspace(pool, voted, count), {}
         if found.is_faint and found.strength < 1:
             if not first:  # the gate has had nothing to go by
@@ -78,7 +82,9 @@ def _record(pool: Pool, mixes: list[Mix], found: Subspace) -> dict[Any, float]:
         t, z = mix.table, x @ found.basis / np.sqrt(found.signal * (1 + found.signal))
         c, size = t.standard, explained @ explained
         products = 2 * (c[:, :-1] - c[:, -1:]) @ (z[t.i] * z[t.j]) - c[:, -1:] * np.sum(z**2, 0)
-        rows += compress(zip(source.names, products @ explained / size, repeat(t.n)), [*c.any(1)])
+        rows += compress(
+            zip(source.names, products @ explained / size, repeat(t.n)), np.abs(c).sum(1)
+        )
     sums = pd.DataFrame(rows, columns=["name", "total", "n"]).groupby("name", sort=False).sum()
     own = sums.total / sums.n
     # The directions were fitted to these votes, which inflates every estimate and its noise alike.
