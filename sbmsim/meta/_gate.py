@@ -17,7 +17,7 @@ from ._table import Table
 FORMS = ("equivariant", "mlp", "global", "uniform", "backbone")
 CALIBRATIONS = ("scaled", "learned", "center", "sign", "identity")
 _WIDTH, _ROUNDS, _SUMS = 16, 2, 4
-_START = 0.25  # every weight before training, about the size that they end at
+START = 0.25  # every weight before training, about the size that they end at
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,9 +104,8 @@ class Gate:
         """[term, annotator]."""
         if self.calibration != "learned":
             return np.ones((1, 1), np.float32)
-        return params["scale"][:, 0, 0] * np.eye(2, 1) + params["offset"][:, 0, 0] * np.eye(
-            2, 1, -1
-        )
+        scale, offset = params["scale"][:, 0, 0], params["offset"][:, 0, 0]
+        return scale * np.eye(2, 1) + offset * np.eye(2, 1, -1)
 
     def _calibrate(self, params: Params, table: Table) -> Array:
         return np.sum(self._coefficients(params)[..., None] * self._terms(table), 0)
@@ -127,7 +126,7 @@ class Gate:
             descriptor = describe(seen, self.descriptor)
             network = _equivariant if self.form == "equivariant" else _plain
             raw = network(params, descriptor, own, spoke)
-        w = _START * (1 + raw if self.signed else jnp.exp(jnp.minimum(raw, 20))) * spoke
+        w = START * (1 + raw if self.signed else jnp.exp(jnp.minimum(raw, 20))) * spoke
         even = shares(jnp.where(w < 0, -spoke, spoke)) * abs(w).sum()
         return (1 - self.min_mass) * w + self.min_mass * even
 

@@ -229,9 +229,12 @@ def _brought_to(r: int, scores: Scores, labels: Array, rng: np.random.Generator)
 
 
 def _starts(w: Array) -> list[Array]:
-    """w; even weights; both without the heaviest annotator; and the three heaviest alone."""
+    """w; even weights; both without the heaviest annotator; and the three heaviest alone.
+
+    An annotator with most of the weight needs no others to bear it out, so then there is just w.
+    """
     even, heaviest = 1.0 * (w != 0), np.eye(len(w))[np.argsort(-np.abs(w))[:3]]
-    if even.sum() < 2:
+    if 2 * np.abs(w).max() > np.abs(w).sum():
         return [w]
     rest = 1 - heaviest[0]
     return [start for start in (w, w * rest, even, even * rest, *w * heaviest) if start.any()]

@@ -15,11 +15,13 @@ import numpy as np
 from .._base.checks import Array
 from .._base.jit import kernel
 from ..partition._links import Links
+from ._gate import START
 from ._layers import Tensor
 from ._table import Table
 
-# An annotator's share in the partition that scores it, so that a lone good one can be found.
-# Holding out pairs is no check on one who errs item by item, so that one has next to none.
+# An annotator keeps this share of its weight, or of its first weight, in the partition that scores
+# it. A lone good one is then found once the others have faded. Holding out pairs is no check on one
+# who errs item by item, so that one keeps next to nothing.
 _OWN, _OWN_BY_ITEM = 0.3, 0.01
 _LEAST_DISPERSION = 0.1
 # A view of the features errs as the backbone does, and adds little to it. Its noise grows by this
@@ -48,30 +50,29 @@ def leave_one_out(
     """`support` marks the listed pairs that are not held out, and `channels` holds the calibrated
     votes on those. `partition` takes a mixture of them to labels. A `backbone` that votes is last.
     """
-    n, held, scores, c = table.n, ~support, w @ channels, table.standard
+    n, held, scores, c = table.n, 1.0 - support, w @ channels, table.standard
+    out = max(held.sum(), 1) / max(len(held), 1)  # the share of the pairs that is held out
     pairs, signal, noise = n * (n - 1) / 2, np.zeros(terms.shape[:2]), np.ones(len(w))
     excess, correlations = terms[..., :-1] - terms[..., -1:], table.gram(c) / n
     for k in np.flatnonzero(excess.any((0, 2))):
         own, by_item = backbone and k == len(w) - 1, table.links_only[k]
-        labels = partition(scores - (1 - (_OWN_BY_ITEM if by_item else _OWN)) * w[k] * channels[k])
+        kept = _OWN_BY_ITEM * w[k] if by_item else _OWN * np.copysign(max(abs(w[k]), START), w[k])
+        labels = partition(scores + (kept - w[k]) * channels[k])
         same, within = table.graph.coassignment(labels)
         spread = np.sqrt(within * (1 - within / pairs) + 1)
-        # The partition cannot tell a held-out pair from one that nobody lists.
-        chance = (within - np.count_nonzero(same & support)) / max(pairs - support.sum(), 1)
+        # Holding out a pair that nobody lists changes nothing, so a like share of those counts too.
+        chance = (same @ held / out + within - same.sum()) / pairs
         signal[:, k] = excess[:, k] @ (held * (same - chance)) / spread
         loading = (c @ np.append(same, within - same.sum())) / spread / np.sqrt(n / 2)
-        shared, rest = (
-            (correlations[k] - loading[k] * loading) ** 2,
-            np.maximum(1 - loading**2, 0.1),
-        )
+        shared = (correlations[k] - loading[k] * loading) ** 2
+        rest = np.maximum(1 - loading**2, 0.1)
         noise[k] = max(np.minimum(shared / rest[k] / rest, 1).sum(), 1)
         noise[k] += _ECHO * shared[-1] * (backbone and by_item and not own)
-        if (
-            by_item
-        ):  # a backbone can outgrow its teachers, so their partition cannot judge its noise
+        if by_item:
+            # A backbone can outgrow its teachers, so their partition cannot judge its noise.
             labels = partition(channels[k]) if own else labels
             noise[k] *= max(_dispersion(table.links(c[k])[0], labels), _LEAST_DISPERSION)
-    signal *= len(held) / max(held.sum(), 1) / 2
+    signal /= 2 * out
     return Targets(np.float32(signal), np.float32(noise * 2 * (terms**2 @ table.count) / n))
 
 
