@@ -12,7 +12,7 @@ from scipy import linalg, sparse
 from .._base.checks import Array
 
 _SAMPLE, _MOST = 10_000, 512  # the rows from which principal components are found, and their number
-_FOLDS, _SURE = 5, 3.0  # of cross-validation, and the standard errors from which a direction counts
+_FOLDS, _SURE = 10, 3.0  # of cross-validation, and the standard errors from which a direction counts
 _EVEN = 1.2  # the odds in favour of even noise, as a factor on its score
 _MOST_EXPLAINED = 0.9  # of a direction's variance, by the classes
 _CLEAR = 1.0  # the nats that two items of a class tell of each other, from which features are clear
@@ -94,7 +94,9 @@ def shared_subspace(x: Array, scores: sparse.csr_array, task: Array, most: int) 
             z, step = rows @ vectors, mixed @ vectors
             moments[k] += np.sum(z * [z, step[held], near @ step - returns[held] * z], 1)
     error, correlations = np.sqrt(2 / len(x)), moments[:, 1:] / (moments[:, :1] + 1e-30)
-    borne_out = np.cumprod(correlations[:, 0] > _SURE * error, 1)
+    # Near τ = 1, two steps along S say almost as much as one.
+    evidence = np.maximum(correlations[:, 0], correlations.sum(1) / np.sqrt(2))
+    borne_out = np.cumprod((evidence > _SURE * error) & (correlations[:, 0] > error), 1)
     best = np.argmax(np.sum(borne_out * correlations[:, 0] ** 2, 1) * [_EVEN, 1])
     if not (rank := borne_out[best].sum()):
         return Subspace(np.zeros((x.shape[1], 0)), np.zeros(0), 0.0)
