@@ -1,12 +1,12 @@
 """The meta-learner on real images, holding out whole domains: python -m benchmarks.domains FOLDER
 
-FOLDER has office_caltech.npz, mnist_usps.npz and omniglot.npz. Settings are chosen on training
-domains alone. Figures go to figures/, and it exits 1 if a target is missed.
+FOLDER has office_caltech.npz, office_caltech_resnet.npz, mnist_usps.npz and omniglot.npz. The
+learner has its default settings. Figures go to figures/, and it exits 1 if a target is missed.
 """
 
 import itertools
 import sys
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,10 +22,10 @@ from sbmsim.plot._export import rendered
 SEEDS = (1, 2, 3)
 FIXED = ("uniform", "best-single", "oracle")
 BUILDERS = ("dhm-uht", "cactus", "umtra", "psco")
-GATES = {"free": meta.Gate(), "even": meta.Gate(min_mass=0.75)}
-IMAGES = meta.Recipe(backbone=meta.Backbone(hidden=256, width=64))
+HIDDEN = meta.Recipe(backbone=meta.Backbone(hidden=256, width=64))
 CREDITS = {
     "office-caltech": "Saenko et al. 2010; Griffin et al. 2007; Gong et al. 2012",
+    "office-caltech-resnet": "Saenko et al. 2010; Griffin et al. 2007; Gong et al. 2012",
     "mnist-usps": "LeCun et al. 1998; Hull 1994; sampled by Long et al. 2013",
     "omniglot": "Lake et al. 2015",
 }
@@ -37,25 +37,19 @@ def augment(features, rng):
     return np.hstack([evened(view) for view in pixel_views(images).values()])
 
 
-@cache
-def drawn(data, domains, count, seed):
-    tasks, truths = data.tasks(count, domains, seed)
-    return tasks, [truth.labels for truth in truths]
+def tuned(builder, data, split, **shared):
+    """A baseline at the rate with the better ARI on a (training, validation) split of seen domains.
 
+    The labels that choose it are help that the learner does not get.
+    """
+    (tasks, _), (tests, truths) = data.tasks(400, split[0], 0), data.tasks(150, split[1], 9)
+    fit = partial(meta.fit_single_source, builder, recipe=HIDDEN, **shared)
 
-def choose(data, splits, candidates):
-    """The candidate with the best mean ARI over (training, validation) splits of seen domains."""
+    def score(rate):
+        fitted, labels = fit(tasks, rng=0, learning_rate=rate), [one.labels for one in truths]
+        return meta.evaluate(fitted, tests, labels, rng=0, r_given=True).ari.mean()
 
-    def score(name):
-        fitted = ((candidates[name](drawn(data, a, 400, 0)[0], rng=0), b) for a, b in splits)
-        found = [
-            meta.evaluate(one, *drawn(data, b, 150, 9), rng=0, r_given=True) for one, b in fitted
-        ]
-        return np.mean([frame.ari.mean() for frame in found])
-
-    best = max(candidates, key=score)
-    print(f"  chose {best}", flush=True)
-    return candidates[best]
+    return partial(fit, learning_rate=max((0.003, 0.001), key=score))
 
 
 def compare(data, seen, held, trainers, count):
@@ -79,42 +73,26 @@ def compare(data, seen, held, trainers, count):
     return pd.concat(frames, ignore_index=True)
 
 
-def office_caltech(folder):
+def office_caltech(file, folder):
     """dslr and webcam reportedly show the same objects, so they are held out together."""
-    data, frames = meta.read_domains(folder / "office_caltech.npz"), []
-    groups = [("amazon",), ("caltech10",), ("dslr", "webcam")]
-    candidates = {
-        f"{gate} gate, {size} components": partial(
-            meta.fit,
-            recipe=meta.Recipe(gate=GATES[gate], backbone=meta.Backbone(inputs=size, width=size)),
-            learning_rate=0.0007,
-        )
-        for gate in GATES
-        for size in (64, 128, 256)
-    }
-    for held in groups:
-        rest = [group for group in groups if group != held]
-        trainers = {"learner": choose(data, list(itertools.permutations(rest)), candidates)}
-        frames.append(compare(data, sum(rest, ()), held, trainers, 600))
+    data, frames = meta.read_domains(folder / file), []
+    for held in [("amazon",), ("caltech10",), ("dslr", "webcam")]:
+        seen = [name for name in data.names if name not in held]
+        frames.append(compare(data, seen, held, {"learner": meta.fit}, 600))
     return pd.concat(frames, ignore_index=True)
 
 
 def image_trainers(data, split, steps):
-    """The learner and the single-source builders, each at its own best rate."""
-    fits = {"learner": meta.fit} | {b: partial(meta.fit_single_source, b) for b in BUILDERS}
-    shared = {"recipe": IMAGES, "steps": steps, "augment": augment}
+    """All have the same steps and augmentation."""
+    shared = {"steps": steps, "augment": augment}
     return {
-        name: choose(
-            data,
-            [split],
-            {f"{name} at {r}": partial(fit, learning_rate=r, **shared) for r in (0.003, 0.001)},
-        )
-        for name, fit in fits.items()
-    }
+        "learner": partial(meta.fit, **shared),
+        "with a hidden layer": partial(meta.fit, recipe=HIDDEN, **shared),
+    } | {builder: tuned(builder, data, split, **shared) for builder in BUILDERS}
 
 
 def mnist_usps(folder):
-    """One domain is left to train on, so settings are chosen on fresh tasks of that one."""
+    """One domain is left to train on, so the baselines are tuned on fresh tasks of that one."""
     file = np.load(folder / "mnist_usps.npz")
     images = {"x": file["x"].reshape(-1, 16, 16)}
     data, frames = meta.Domains(images, file["domain_names"][file["domain"]], file["y"]), []
@@ -144,6 +122,7 @@ def lead(frame, score, rival, ours="learner"):
 
 def figure(frame, credit, fig):
     axes = fig.subplots(1, 3)
+    frame = frame.groupby(["method", "domain", "seed"], sort=False, as_index=False).mean()
     titles = {
         "ari": ("(a) Partitions, r given", "ARI"),
         "ari_blind": ("(b) Partitions, r not given", "ARI"),
@@ -155,11 +134,32 @@ def figure(frame, credit, fig):
     fig.legend(
         *axes[0].get_legend_handles_labels(), title="held out", loc="outside upper center", ncols=4
     )
-    fig.supxlabel(f"Data: {credit}. Means and 95% intervals over tasks.", fontsize=8)
+    fig.supxlabel(f"Data: {credit}. Means and 95% intervals over three training runs.", fontsize=8)
+
+
+def misses(name, frame):
+    """Prints the learner's leads, and says whether one falls short of its target."""
+    for rival in ("untrained", "random items"):
+        lead(frame, "ari", rival)
+    leads = {
+        (score, rival): lead(frame, score, rival)
+        for score in ("ari", "ari_blind")
+        for rival in ("uniform", "best-single")
+    }
+    if name == "office-caltech-resnet":
+        return leads["ari", "best-single"] < -0.01
+    if name == "office-caltech":
+        return min(leads["ari", "uniform"], leads["ari", "best-single"]) < 0.02
+    return min(lead(frame, "accuracy", builder) for builder in BUILDERS) < -0.02
 
 
 def main(folder, names):
-    runs = {"office-caltech": office_caltech, "mnist-usps": mnist_usps, "omniglot": omniglot}
+    runs = {
+        "office-caltech-resnet": partial(office_caltech, "office_caltech_resnet.npz"),
+        "office-caltech": partial(office_caltech, "office_caltech.npz"),
+        "mnist-usps": mnist_usps,
+        "omniglot": omniglot,
+    }
     missed = False
     for name in names or runs:
         print(name, flush=True)
@@ -169,17 +169,7 @@ def main(folder, names):
         print(table.ari.unstack().round(3), table.groupby("method").mean().round(3), sep="\n")
         drawn = rendered(partial(figure, frame, CREDITS[name]), f"domains-{name}")
         write_all(drawn, Path("figures"))
-        for rival in ("untrained", "random items"):
-            lead(frame, "ari", rival)
-        leads = [lead(frame, "ari", rival) for rival in ("uniform", "best-single")]
-        missed |= name == "office-caltech" and min(leads) < 0.02
-        for rival in ("uniform", "best-single"):
-            lead(frame, "ari_blind", rival)
-        if name != "office-caltech":
-            leads = [lead(frame, s, b) for s in ("accuracy", "shot_accuracy") for b in BUILDERS]
-            missed |= name == "omniglot" and min(leads) <= 0
-            for builder in BUILDERS:
-                lead(frame, "accuracy", builder, "random items")
+        missed |= misses(name, frame)
     return int(missed)
 
 

@@ -1,9 +1,10 @@
-"""The meta-learner on the synthetic benchmark's unseen domains: python -m benchmarks.meta
+"""The meta-learner on simulated tasks: python -m benchmarks.meta [limit] [corruption] [synthetic]
 
-Prints two Markdown tables, and exits 1 if a mark is missed. Each of three seeds has its own
-training and test tasks, and an interval is Student's, at 95%, over the seeds.
+Prints Markdown tables, and exits 1 if a target is missed. Each of three seeds has its own training
+and test tasks, and an interval is Student's, at 95%, over the seeds.
 """
 
+import itertools
 import sys
 
 import numpy as np
@@ -19,6 +20,14 @@ VARIANTS = {
     "duplicates": lambda domain: "D".join(domain.rsplit("U", 1)),
 }
 ESTIMATORS = ["dawid-skene", "triangles", "triangles-decorrelated", "triangles-refined"]
+TWO = sbm.Model(200, 2, [sbm.Annotator(0.75, 0.25, 1 / 200)] * 2, features=1)
+FOUR = sbm.Model(320, 4, [sbm.Annotator(0.8, 0.2, 1.2 / 320)] * 3, features=2)
+# A model, the features' dimension, the test domain's angle, and multiples of N*.
+SUBSPACES = [
+    (TWO, 400, 0, (0.5, 1, 2, 4, 8, 16, 32)),
+    (FOUR, 500, 0, (2, 8, 32)),
+    (FOUR, 500, 0.5, (8, 32)),
+]
 
 
 def one_seed(seed):
@@ -69,7 +78,7 @@ def marks(ari):
     }
 
 
-def main():
+def synthetic():
     ari = pd.DataFrame(map(one_seed, SEEDS))
     columns = [(variant, given) for variant in VARIANTS for given in (True, False)]
     print("| Method |", " | ".join(f"{v}{'' if g else ', no r'}" for v, g in columns), "|")
@@ -81,8 +90,58 @@ def main():
     print("\n| Mark | r given | Not given | Target |")
     for name, (values, least) in told.items():
         print(f"| {name} | {shown(values)} | {shown(blind[name][0])} | {least:g} |")
-    return int(any(values.mean() <= least for values, least in told.values()))
+    return any(values.mean() <= least for values, least in told.values())
+
+
+def overlaps(model, dimension, count, turn, seed):
+    """Of the reference and the learner, on 100 new tasks."""
+    rng = np.random.default_rng(seed)
+    tasks, _ = meta.subspace_tasks(count, model, dimension, rng)
+    reference, learner = meta.fit_reference(tasks, model, rng), meta.fit(tasks, rng=rng)
+    found = [
+        [
+            sbm.overlap(reference.partition(task, rng, turn=turn), truth.labels),
+            sbm.overlap(learner.partition(task, model.r, rng), truth.labels),
+        ]
+        for task, truth in zip(
+            *meta.subspace_tasks(100, model, dimension, rng, turn=turn), strict=True
+        )
+    ]
+    return np.mean(found, 0)
+
+
+def limit():
+    """The reference must be within 0.03 of the prediction from 2 N* on, and the learner within 0.07
+    from 8 N* on. Below N* the prediction is 0, and what is measured is the overlap of chance.
+    """
+    missed = False
+    print("| r | Turn | N | N / N* | Predicted | Reference | Learner |")
+    for model, dimension, turn, multiples in SUBSPACES:
+        for multiple in multiples:
+            count = round(multiple * sbm.theory.learning_threshold(model, dimension))
+            predicted = sbm.theory.learned_overlap(model, dimension, count, turn=turn)
+            found = np.array([overlaps(model, dimension, count, turn, seed) for seed in SEEDS]).T
+            cells = [model.r, turn, count, multiple, f"{predicted:.3f}", *map(shown, found)]
+            print("|", " | ".join(map(str, cells)), "|", flush=True)
+            gaps = np.abs(found.mean(1) - predicted)
+            missed |= (multiple >= 2 and gaps[0] > 0.03) or (multiple >= 8 and gaps[1] > 0.07)
+    return missed
+
+
+def corruption():
+    """The gate may be at most 0.02 behind uniform weights, as in `gate-tracks-corruption`."""
+    rows = []
+    for seed in SEEDS:
+        gate = meta.fit(meta.captioned_tasks(200, rng=seed)[0], meta.Recipe(backbone=None), seed)
+        for harm, level in itertools.product(["corruption", "missing"], np.linspace(0, 0.9, 7)):
+            drawn = meta.captioned_tasks(200, "market", 100 + seed, **{harm: level})
+            ari = meta.evaluate(gate, *drawn, ["learner", "uniform"], seed).groupby("method").ari
+            rows.append((harm, level, ari.mean().learner - ari.mean().uniform))
+    leads = pd.DataFrame(rows, columns=["harm", "level", "lead"]).groupby(["harm", "level"]).lead
+    print("The gate's lead over uniform weights", leads.agg(shown).unstack(0), sep="\n")
+    return leads.mean().min() < -0.02
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    parts = {part.__name__: part for part in (limit, corruption, synthetic)}
+    sys.exit(min(sum(parts[name]() for name in sys.argv[1:] or parts), 1))

@@ -12,6 +12,7 @@ from functools import lru_cache
 
 import numpy as np
 from scipy.linalg import helmert
+from scipy.special import softmax
 
 from .._base.checks import Array, real, whole
 from .._base.random import Rng
@@ -25,6 +26,7 @@ from ._synthetic import in_turn
 from ._task import Task, Truth, as_features, check_task, checked_tasks
 
 _ROUNDS, _SWEEPS, _TOLERANCE = 200, 30, 1e-3  # in training; on a new task; of a round's change
+_FIRST = 0.2  # the length of the first means, in units of the noise
 
 
 def subspace_tasks(
@@ -101,24 +103,33 @@ def fit_reference(tasks: Iterable[Task], model: Model, rng: Rng = None) -> Refer
     """The Bayes reference for `subspace_tasks`. It is told the model, but sees no label.
 
     Belief propagation on each task's votes alternates with approximate message passing on the
-    classes' means (Duranthon and Zdeborová, 2024). It uses the prior that those are normal.
+    classes' means (Duranthon and Zdeborová, 2024). It uses the prior that those are normal, and
+    starts from the features' principal components. Near the threshold a finite sample may not
+    settle. The result is then the part of the means that stayed the same from round to round.
     """
     tasks, rng, r = checked_tasks(tasks), np.random.default_rng(rng), model.r
     x = np.concatenate([as_features(features_of(task)) for task in tasks])
     learning_threshold(model, dimension := x.shape[1])
     ends = np.cumsum([len(task.votes.items) for task in tasks])[:-1]
-    beliefs = rng.dirichlet(np.full(r, 100), len(x))
+    means, corners, rounds = _FIRST * helmert(r).T @ _leading(x, r - 1, rng), np.eye(r) - 1 / r, []
+    beliefs = softmax(x @ means.T, 1)
     each = [_Beliefs(t, model, b) for t, b in zip(tasks, np.split(beliefs, ends), strict=True)]
-    corners, means, centred = np.eye(r) - 1 / r, np.zeros((r, dimension)), beliefs - 1 / r
     for _ in range(_ROUNDS):
         # Each estimate is rid of the echo of its own last message (Onsager's correction).
-        echo = (np.diag(beliefs.sum(0)) - beliefs.T @ beliefs) @ means
+        centred, echo = beliefs - 1 / r, (np.diag(beliefs.sum(0)) - beliefs.T @ beliefs) @ means
         variance = np.linalg.inv(centred.T @ centred + dimension / model.features * np.eye(r))
-        means = corners @ variance @ (np.float32(centred.T) @ x - echo)
+        rounds.append(means := corners @ variance @ (np.float32(centred.T) @ x - echo))
         field = x @ np.float32(means.T) - dimension * centred @ variance - np.sum(means**2, 1) / 2
         fields = zip(each, np.split(field, ends), strict=True)
         beliefs = np.concatenate([one.under(own, 1) for one, own in fields])
-        change, centred = np.linalg.norm(beliefs - 1 / r - centred), beliefs - 1 / r
-        if change < _TOLERANCE * np.linalg.norm(centred):
-            break
-    return Reference(model, means)
+        if np.linalg.norm(beliefs - 1 / r - centred) < _TOLERANCE * np.linalg.norm(centred):
+            return Reference(model, means)
+    steady = _leading(np.concatenate(rounds), r - 1, rng)
+    return Reference(model, max((one @ steady.T for one in rounds), key=np.linalg.norm) @ steady)
+
+
+def _leading(rows: Array, count: int, rng: np.random.Generator) -> Array:
+    """The first right singular vectors."""
+    from sklearn.utils.extmath import randomized_svd
+
+    return randomized_svd(rows, count, n_iter=20, random_state=rng.integers(2**32))[2]
