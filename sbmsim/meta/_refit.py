@@ -23,15 +23,13 @@ def refit(
     recipe, count, mixes = state.recipe, state.whitening["basis"].shape[1], [*pool.mixes(state)]
     alone = recipe.gate.form == "backbone"
     voted = [mix.without_last() if recipe._own_votes and not alone else mix for mix in mixes]
-    if (
-        (state.faint or first)
-        and recipe._own_votes
-        and not (alone or backbone.hidden or pool.augment)
-    ):
+    linear = recipe._own_votes and not (alone or backbone.hidden or pool.augment)
+    if linear and (state.faint or first):
         found, record = _subspace(pool, voted, count), {}
-        if found.is_faint and found.strength < 1:
-            if not first:  # the gate has had nothing to go by
-                return state
+        weak = found.is_faint and found.strength < 1
+        if state.faint and (weak or _agreement(found) <= _agreement(state.faint)):
+            return state  # the gate has had nothing to go by, and its mixtures are no better
+        if weak:
             record = _record(pool, voted, found)
             weights = (np.array([record.get(name, 1) for name in s.names]) for s in pool.sample)
             weighted = [mix._replace(w=w) for mix, w in zip(voted, weights, strict=True)]
@@ -51,6 +49,11 @@ def refit(
     between, total = x.T @ np.concatenate(mates) / len(x), x.T @ x / len(x) + pool.jitter
     basis = pool.components.vectors @ discriminant(between, total, count)
     return state._replace(whitening=state.whitening | {"basis": basis.astype("f")}, faint=None)
+
+
+def _agreement(fit: Subspace | Faint) -> float:
+    """How well the votes and the features bear each other out, on held-out items."""
+    return float(fit.strength * np.linalg.norm(np.divide(fit.signal, np.add(fit.signal, 1))))
 
 
 def _subspace(pool: Pool, mixes: list[Mix], count: int) -> Subspace:
