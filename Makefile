@@ -11,7 +11,7 @@ PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 
 OLDEST_TESTS := $(addprefix tests/test_,$(addsuffix .py,fuse_command read released sweep cluster meta_parts))
 
 # Long runs of trials, and tests that start clusters and many processes.
-LONG_TESTS := tests/gpu $(addprefix tests/test_,$(addsuffix .py,coverage cluster reuse testing general_theory phase))
+LONG_TESTS := tests/gpu $(addprefix tests/test_,$(addsuffix .py,coverage cluster reuse testing general_theory phase meta_limit))
 
 .PHONY: reproduce test test-long verify wheel oldest lint figures notebooks benchmark gpu
 

@@ -37,13 +37,13 @@ def augment(features, rng):
     return np.hstack([evened(view) for view in pixel_views(images).values()])
 
 
-def tuned(builder, data, split, **shared):
+def tuned(builder, data, split):
     """A baseline at the rate with the better ARI on a (training, validation) split of seen domains.
 
     The labels that choose it are help that the learner does not get.
     """
     (tasks, _), (tests, truths) = data.tasks(400, split[0], 0), data.tasks(150, split[1], 9)
-    fit = partial(meta.fit_single_source, builder, recipe=HIDDEN, **shared)
+    fit = partial(meta.fit_single_source, builder, recipe=HIDDEN, augment=augment)
 
     def score(rate):
         fitted, labels = fit(tasks, rng=0, learning_rate=rate), [one.labels for one in truths]
@@ -61,7 +61,7 @@ def compare(data, seen, held, trainers, count):
     frames, ours = [], trainers["learner"]
     for seed in SEEDS:
         tasks, loose = (data.tasks(count, seen, seed, r=r)[0] for r in (5, None))
-        tests, truths = data.tasks(min(300 * len(held), 600), held, 100 + seed)
+        tests, truths = data.tasks(min(200 * len(held), 400), held, 100 + seed)
         learners = {name: train(tasks, rng=seed) for name, train in trainers.items()}
         learners["random items"] = ours(loose, rng=seed)
         learners["untrained"] = ours(tasks, rng=seed, steps=0, augment=None)
@@ -82,13 +82,12 @@ def office_caltech(file, folder):
     return pd.concat(frames, ignore_index=True)
 
 
-def image_trainers(data, split, steps):
+def image_trainers(data, split, builders):
     """All have the same steps and augmentation."""
-    shared = {"steps": steps, "augment": augment}
     return {
-        "learner": partial(meta.fit, **shared),
-        "with a hidden layer": partial(meta.fit, recipe=HIDDEN, **shared),
-    } | {builder: tuned(builder, data, split, **shared) for builder in BUILDERS}
+        "learner": partial(meta.fit, augment=augment),
+        "with a hidden layer": partial(meta.fit, recipe=HIDDEN, augment=augment),
+    } | {builder: tuned(builder, data, split) for builder in builders}
 
 
 def mnist_usps(folder):
@@ -97,7 +96,9 @@ def mnist_usps(folder):
     images = {"x": file["x"].reshape(-1, 16, 16)}
     data, frames = meta.Domains(images, file["domain_names"][file["domain"]], file["y"]), []
     for seen, held in itertools.permutations([(name,) for name in data.names]):
-        frames.append(compare(data, seen, held, image_trainers(data, (seen, seen), 400), 400))
+        frames.append(
+            compare(data, seen, held, image_trainers(data, (seen, seen), BUILDERS[:1]), 400)
+        )
     return pd.concat(frames, ignore_index=True)
 
 
@@ -106,7 +107,7 @@ def omniglot(folder):
     file, data = np.load(folder / "omniglot.npz"), meta.read_domains(folder / "omniglot.npz")
     held = tuple(file["domain_names"][np.unique(file["domain"][file["is_evaluation"]])].tolist())
     seen = tuple(name for name in data.names if name not in held)
-    trainers = image_trainers(data, (seen[:-6], seen[-6:]), 1000)
+    trainers = image_trainers(data, (seen[:-6], seen[-6:]), BUILDERS)
     return compare(data, seen, held, trainers, 800).assign(domain="20 evaluation alphabets")
 
 
@@ -150,7 +151,8 @@ def misses(name, frame):
         return leads["ari", "best-single"] < -0.01
     if name == "office-caltech":
         return min(leads["ari", "uniform"], leads["ari", "best-single"]) < 0.02
-    return min(lead(frame, "accuracy", builder) for builder in BUILDERS) < -0.02
+    rivals = frame.method[frame.method.isin(BUILDERS)].unique()
+    return min(lead(frame, "accuracy", rival) for rival in rivals) < -0.02
 
 
 def main(folder, names):

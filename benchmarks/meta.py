@@ -13,7 +13,7 @@ import pandas as pd
 import sbmsim as sbm
 from sbmsim import meta
 
-SEEDS, TRAINING_TASKS, TEST_TASKS = (1, 2, 3), 900, 600
+SEEDS, TRAINING_TASKS, TEST_TASKS = (1, 2, 3), 900, 300
 VARIANTS = {
     "plain": lambda domain: domain,
     "junk": lambda domain: domain.replace("U", "J", 1),

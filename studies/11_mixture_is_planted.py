@@ -87,7 +87,12 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "mixture-is-planted",
+    section="§5, §6",
     says="The mixed matrix S is a weighted block model with means p_w and q_w.",
+    assumes=(
+        "equal classes, and annotators who each have one p and one q and are independent given "
+        "the classes."
+    ),
     method=(
         f"Three annotators, (p, q, rate) = (0.9, 0.1, 0.2), (0.4, 0.2, 1) and (0.7, 0.4, 0.5), on "
         f"{N} items. The first one's weight runs from 0 to 1 and the others share the rest. The "

@@ -22,20 +22,27 @@ def team(n: int, names: str) -> sbm.Model:
     )
 
 
-def overlaps(model: sbm.Model, rng: np.random.Generator, device: str) -> dict[str, float]:
-    return {m: sbm.simulate(model, m, 1, rng, device).overlap[0] for m in ("bp", "spectral")}
+def overlaps(model: sbm.Model, rng: np.random.Generator, calibration: str) -> dict[str, float]:
+    votes, truth = model.sample(rng)
+    scores = sbm.mix(votes, None, calibration, model)
+    return {
+        "adjacency": sbm.overlap(
+            sbm.adjacency_spectral(scores, model.r, rng, normalize=True), truth
+        ),
+        "bp": sbm.overlap(sbm.belief_propagation(votes, model, rng, max_sweeps=200), truth),
+    }
 
 
-def graphs(rng: np.random.Generator, n: int, r: int, K: int, device: str) -> dict[str, float]:
-    return overlaps(copies(n, r, K), rng, device)
+def graphs(rng: np.random.Generator, n: int, r: int, K: int) -> dict[str, float]:
+    return overlaps(copies(n, r, K), rng, "identity")
 
 
-def crowd(rng: np.random.Generator, n: int, names: str, device: str) -> dict[str, float]:
-    return overlaps(team(n, names), rng, device)
+def crowd(rng: np.random.Generator, n: int, names: str) -> dict[str, float]:
+    return overlaps(team(n, names), rng, "llr")
 
 
 def sweeps(preset: Preset) -> Sweeps:
-    fixed = {"n": preset.pick(10_000, 40_000), "device": preset.device}
+    fixed = {"n": preset.pick(10_000, 40_000)}
     return {
         "graphs": (sbm.Study(graphs, {"r": [2, 3], "K": [1, 2, 3, 4], **fixed}), 20),
         "crowd": (sbm.Study(crowd, {"names": TEAMS, **fixed}), 48),
@@ -52,14 +59,19 @@ def checks(data: Data, preset: Preset) -> Evidence:
     alone, fused = graphs[graphs.K == 1], graphs[graphs.K >= 3]
     each, all_four = crowd[crowd.names != "ABCD"], crowd[crowd.names == "ABCD"]
     together = sbm.theory.predicted_overlap(team(n, "ABCD"))
-    near_zero, close = {"below": 1, "above": 0.08}, {"below": 0.05, "above": 0.05}
+    close = {"below": 0.05, "above": 0.05}
+    best, theirs = "Overlap of belief propagation on", "Overlap of the adjacency method on"
     return Evidence(
         [
-            Check.curve("Overlap from one graph", alone, "bp", ["r"], 0, **near_zero),
-            Check.curve("Overlap from three or four", fused, "bp", ["r", "K"], limit, **close),
-            Check.curve("Overlap from one of the crowd", each, "bp", ["names"], 0, **near_zero),
-            Check.curve("Overlap from all four", all_four, "bp", ["names"], together, **close),
-        ]
+            Check.curve(f"{best} one graph", alone, "bp", "r", 0, above=0.08),
+            Check.curve(f"{best} one of the crowd", each, "bp", "names", 0, above=0.08),
+            Check.curve(f"{theirs} three or four", fused, "adjacency", ["r", "K"], 0.3, below=0),
+            Check.curve(f"{theirs} the whole crowd", all_four, "adjacency", "names", 0.3, below=0),
+        ],
+        beyond=[
+            Check.curve(f"{best} three or four", fused, "bp", ["r", "K"], limit, **close),
+            Check.curve(f"{best} the whole crowd", all_four, "bp", "names", together, **close),
+        ],
     )
 
 
@@ -74,7 +86,10 @@ def figure(data: Data, fig: Figure) -> None:
     for ax, (rows, x, levels, models) in zip(axes, panels, strict=True):
         places = range(1, len(levels) + 1)
         rows = rows.assign(place=rows[x].map(dict(zip(levels, places, strict=True))))
-        for method, label, shift in (("bp", "belief propagation", -0.1), ("spectral", None, 0.1)):
+        for method, label, shift in (
+            ("bp", "belief propagation", -0.1),
+            ("adjacency", "the paper's spectral method", 0.1),
+        ):
             sbm.plot.measured(
                 ax, rows.eval(f"place = place + {shift}"), "place", method, label=label
             )
@@ -93,12 +108,23 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "fusion-crosses-threshold",
+    section="§1, §5",
     says="Sources that each fail alone can succeed together.",
+    assumes=(
+        "equal classes, and annotators who are independent given the classes. A calibration may "
+        "use their p and q."
+    ),
     method=(
-        "One to four independent graphs with (a, b) = (4.3, 1.7) for r = 2 and (5, 1.4) for r = 3; "
-        "and annotators A to D with (p, q, pairs per item) = (0.9, 0.1, 1.2), (0.7, 0.3, 4), "
-        "(0.55, 0.45, 8) and (0.3, 0.7, 4). Every source has τ < 1. Belief propagation, which "
-        "knows the reliabilities, is set against density evolution."
+        "One to four independent graphs with (a, b) = (4.3, 1.7) for r = 2 and (5, 1.4) for r = "
+        "3; and annotators A to D with (p, q, pairs per item) = (0.9, 0.1, 1.2), (0.7, 0.3, 4), "
+        "(0.55, 0.45, 8) and (0.3, 0.7, 4). Every source has τ < 1. Failure alone is judged by "
+        "the strongest method, belief propagation with the true model. Success together is judged "
+        "by the paper's own: the adjacency method with trimming and normalisation, on the plain "
+        "sum of the graphs or of the crowd's LLRs."
+    ),
+    beyond=(
+        "In these examples belief propagation on the fused votes reaches the overlap that density "
+        "evolution predicts."
     ),
     sweeps=sweeps,
     checks=checks,

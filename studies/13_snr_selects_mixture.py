@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from scipy.special import erf
 
 import sbmsim as sbm
-from sbmsim.sweep import Check, Claim, Data, Evidence, Interval, Preset, Sweeps, jackknife
+from sbmsim.sweep import Check, Claim, Data, Evidence, Interval, Preset, Sweeps, jackknife, mean
 
 GRAPHS = [(2, 0.4), (7, 3.5), (24, 17)]  # (a, b)
 STEPS = 10
@@ -36,6 +36,19 @@ def trial(rng: np.random.Generator, n: int, w1: float, w2: float, device: str) -
     }
 
 
+def drawn(rng: np.random.Generator, n: int) -> dict[str, float]:
+    """The SNR is greatest at one annotator, whom it is enough to find."""
+    crowd = sbm.testing.random_model(n, 4, rng, K=(2, 4))
+    graphs = [sbm.Annotator(a.rate * a.p, a.rate * a.q) for a in crowd.annotators]
+    planted = sbm.Model(n, crowd.r, graphs)
+    by_snr = max(np.eye(len(graphs)), key=lambda w: sbm.theory.paper_snr(planted, w))
+    ours, theirs = (
+        sbm.simulate(planted, "spectral", 1, rng, weights=w).overlap[0]
+        for w in (sbm.theory.optimal_weights(planted), by_snr)
+    )
+    return {"gain": ours - theirs}
+
+
 def sweeps(preset: Preset) -> Sweeps:
     def study(n: int, points: list[tuple[float, ...]]) -> sbm.Study:
         cells = [{"n": n, "w1": w1, "w2": w2, "device": preset.device} for w1, w2 in points]
@@ -45,6 +58,7 @@ def sweeps(preset: Preset) -> Sweeps:
     return {
         "simplex": (study(preset.pick(4000, 20_000), list(SIMPLEX)), preset.pick(12, 24)),
         "choices": (study(n, list(choices(n).values())), 32),
+        "drawn": (sbm.Study(drawn, {"n": preset.pick(3000, 12_000)}), 64),
     }
 
 
@@ -73,6 +87,7 @@ def checks(data: Data, preset: Preset) -> Evidence:
                 jackknife(simplex, agreement),
                 0.9,
             ),
+            Check.at_least("τ's w minus the SNR's, drawn models", mean(data["drawn"].gain), 0.03),
         ],
     )
 
@@ -110,16 +125,23 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "snr-selects-mixture",
-    says="The best weights maximise SNR(w) = (p_w − q_w)² / (r p_w).",
+    section="§5",
+    says=(
+        "The best weights maximise a signal-to-noise ratio. For uncalibrated votes it depends on "
+        "the mixture's gap and density, as SNR(w) = (p_w − q_w)² / (r p_w)."
+    ),
+    assumes="equal classes, independent graphs with p > q, and weights on the simplex.",
     method=(
         "Three graphs, (a, b) = (2, 0.4), (7, 3.5) and (24, 17), with r = 2, are mixed with "
-        "weights across the simplex and partitioned by the spectral method."
+        "weights across the simplex and partitioned by the spectral method. Drawn models have two "
+        "to four graphs."
     ),
     correction=(
-        "The paper's SNR is convex in w, so it always peaks at a single annotator: it divides by "
-        "the mean of S where the variance belongs. The best weights maximise "
-        "τ(w) = n (p_w − q_w)² / (r² Var S), and for independent graphs "
-        "w_k ∝ (p_k − q_k) / Var A_k."
+        "The first sentence stands if the ratio is τ(w) = n (p_w − q_w)² / (r² Var S), which the "
+        "paper's general wording allows. Its formula does not: that divides by the mean of S "
+        "where the variance belongs, so it is convex in w and always peaks at a single annotator. "
+        "For independent graphs τ(w) is greatest at w_k ∝ (p_k − q_k) / Var A_k, where A_k is "
+        "graph k's matrix."
     ),
     sweeps=sweeps,
     checks=checks,

@@ -16,9 +16,9 @@ def limit(r: int, tau: float) -> float:
     return sbm.theory.predicted_overlap(sbm.graph_model(10**7, r, DEGREE[r], tau), population=6000)
 
 
-def shards(n: int, count: int) -> sbm.Model:
-    """The links of one graph with τ = 1.69, shared out among `count` annotators."""
-    return sbm.Model(n, 2, [sbm.Annotator(12.9 / count / n, 5.1 / count / n)] * count)
+def copies(n: int, count: int) -> sbm.Model:
+    """Independent graphs with τ = 0.4 each. Any mixture of them has n·SNR = 0.48."""
+    return sbm.Model(n, 2, [sbm.Annotator(1.5 / n, 0.3 / n)] * count)
 
 
 def graph(rng: np.random.Generator, n: int, r: int, tau: float, method: str, device: str) -> dict:
@@ -26,9 +26,15 @@ def graph(rng: np.random.Generator, n: int, r: int, tau: float, method: str, dev
     return {"overlap": sbm.simulate(model, method, 1, rng, device).overlap[0]}
 
 
-def mixture(rng: np.random.Generator, n: int, K: int, device: str) -> dict[str, float]:
-    overlap = sbm.simulate(shards(n, K), "bp", 1, rng, device).overlap[0]
-    return {"overlap": overlap, "snr": n * sbm.theory.paper_snr(shards(n, K))}
+def mixture(rng: np.random.Generator, n: int, K: int) -> dict[str, float]:
+    votes, truth = copies(n, K).sample(rng)
+    labels = sbm.adjacency_spectral(sbm.mix(votes, None, "identity"), 2, rng, normalize=True)
+    return {"error": sbm.misclustering(labels, truth)}
+
+
+def drawn(rng: np.random.Generator, n: int, tau: float, device: str) -> dict[str, float]:
+    model = sbm.testing.random_model(n, tau, rng)
+    return {"overlap": sbm.simulate(model, "bp", 1, rng, device).overlap[0]}
 
 
 def sweeps(preset: Preset) -> Sweeps:
@@ -40,12 +46,14 @@ def sweeps(preset: Preset) -> Sweeps:
     ladder = preset.pick([2000, 8000, 32_000], [4000, 16_000, 64_000, 256_000])
     window = [0.91, 0.94, 0.97, 1.0, 1.03, 1.06, 1.09]
     classes = study(preset.pick(6000, 40_000), [3, 4], [0.5, 1.25, 1.6, 2.0, 3.0], "bp")
-    split = {"n": preset.pick(10_000, 50_000), "K": [1, 2, 4, 8, 16, 32], "device": preset.device}
+    fused = {"n": preset.pick(5000, 50_000), "K": [1, 2, 4, 8, 16, 32]}
+    sides = {"n": preset.pick(6000, 40_000), "tau": [0.6, 1.6], "device": preset.device}
     return {
         "sizes": (study(sizes, 2, TAUS, "bp"), 24),
         "classes": (classes, 24),
         "scaling": (study(ladder, 2, window, "spectral"), preset.pick(48, 96)),
-        "mixtures": (sbm.Study(mixture, split), 20),
+        "mixtures": (sbm.Study(mixture, fused), 20),
+        "drawn": (sbm.Study(drawn, sides), 24),
     }
 
 
@@ -65,18 +73,19 @@ def checks(data: Data, preset: Preset) -> Evidence:
     sizes, mixtures = data["sizes"], data["mixtures"]
     graphs = pd.concat([sizes[sizes.n == sizes.n.max()], data["classes"]])
     below, above = graphs[graphs.tau <= 0.7], graphs[graphs.tau >= 1.5]
-    faintest = mixtures[mixtures.K == 32]
-    unchanged = sbm.theory.predicted_overlap(shards(mixtures.n[0], 1))
     by, close = ["r", "tau"], {"below": 0.06, "above": 0.06}
     located, tolerance = jackknife(data["scaling"], threshold), preset.pick(0.1, 0.03)
-    name = f"Overlap from 32 graphs, where n·SNR = {faintest.snr.max():.2f} for every w"
+    n, (weak, strong) = mixtures.n[0], (rows for _, rows in data["drawn"].groupby("tau"))
+    snr = n * sbm.theory.paper_snr(copies(n, 32))
+    name = f"Misclustering from 32 graphs, where n·SNR = {snr:.2f} for every w"
     return Evidence(
-        [Check.at_most(name, mean(faintest.overlap), 0.08)],
+        [Check.curve(name, mixtures[mixtures.K == 32], "error", "K", 0.4, below=0)],
         [
-            Check.curve("Overlap for τ ≤ 0.7", below, "overlap", by, 0, below=1, above=0.08),
+            Check.curve("Overlap for τ ≤ 0.7", below, "overlap", by, 0, above=0.08),
             Check.curve("Overlap for τ ≥ 1.5", above, "overlap", by, limit, **close),
             Check.near("Threshold in τ, by finite-size scaling", located, 1, tolerance),
-            Check.curve("Overlap of K graphs", mixtures, "overlap", ["K"], unchanged, **close),
+            Check.at_most("Overlap of drawn models at τ = 0.6", mean(weak.overlap), 0.08),
+            Check.at_least("Overlap of drawn models at τ = 1.6", mean(strong.overlap), 0.4),
         ],
     )
 
@@ -107,30 +116,40 @@ def figure(data: Data, fig: Figure) -> None:
     scaling.set(title="(b) Spectral method near τ = 1", xlabel="τ", ylabel="overlap × $n^{1/6}$")
 
     rows = data["mixtures"]
-    sbm.plot.measured(mixtures, rows, "snr", "overlap", label="K = 32, 16, 8, 4, 2, 1 graphs")
-    level = sbm.theory.predicted_overlap(shards(rows.n[0], 1))
-    sbm.plot.curve(mixtures, [0.05, 3], [level, level], "density evolution, τ = 1.69")
-    mixtures.axvspan(0.05, 1, color="0.92", label="impossible, by the paper")
-    mixtures.set(title="(d) Mixtures", xlabel="the paper's n·SNR", xscale="log", ylim=(0, 1))
+    sbm.plot.measured(mixtures, rows, "K", "error", label="the paper's spectral method")
+    counts = [1, 2, 3, 4, 5, 6, 8, 11, 16, 22, 32]
+    best = [sbm.theory.predicted_overlap(copies(10**7, K), population=6000) for K in counts]
+    sbm.plot.curve(mixtures, counts, (1 - np.array(best)) / 2, "density evolution")
+    mixtures.axvline(2.5, color="0.5", linestyle=":", label="τ = 1")
+    mixtures.set(title="(d) Mixtures with n·SNR = 0.48", xlabel="graphs fused, K", xscale="log")
+    mixtures.set_xticks(rows.K.unique(), rows.K.unique())
+    mixtures.set(ylabel="misclustering", ylim=(-0.01, 0.55))
     sizes.legend()
     classes.legend()
     scaling.legend(loc="upper left", frameon=True, framealpha=1, edgecolor="white")
-    mixtures.legend(loc="lower right", frameon=True, framealpha=1, edgecolor="white")
+    mixtures.legend()
 
 
 CLAIM = Claim(
     "detection-threshold",
-    says="No method recovers anything when SNR(w) is below about 1/n.",
+    section="§5",
+    says=(
+        "When SNR(w) is below about 1/n, the mixed graph does not reveal the classes, and no "
+        "method recovers them."
+    ),
+    assumes="equal classes, independent graphs with p > q, and their uncalibrated mixture.",
     method=(
-        "Single graphs of mean degree 3, 8 and 16 for r = 2, 3 and 4, across τ and n; a scaling "
-        "fit of the threshold; and one graph's links shared out among K annotators, which divides "
-        "the paper's SNR by K and loses no information. That no method at all works below τ = 1 is "
-        "proven for r = 2, and for r = 3 and 4 at large degree. Here two methods are seen to fail."
+        "K independent graphs with (a, b) = (1.5, 0.3) are summed, and partitioned by the "
+        "normalised adjacency method. Their SNR is the same for every K and w. To place the true "
+        "threshold there are single graphs of mean degree 3, 8 and 16 for r = 2, 3 and 4, a "
+        "scaling fit, and drawn models. That no method at all works below τ = 1 is proven for one "
+        "graph with r = 2, and for r = 3 and 4 at large degree. Here belief propagation is seen "
+        "to fail."
     ),
     correction=(
-        "Efficient detection starts at τ = 1, where τ is the Kesten–Stigum ratio of the whole vote "
-        "pattern. For one sparse graph with p > q that is n·SNR between 1 and r, as the paper "
-        "says. For a mixture, n·SNR can be as small as you like while τ > 1."
+        "For up to four equal classes, efficient detection starts at τ = 1. For one sparse graph "
+        "with p > q that is n·SNR between 1 and r, as the paper says. For a mixture, n·SNR can be "
+        "below 1 while τ is large and almost no item is misplaced."
     ),
     sweeps=sweeps,
     checks=checks,

@@ -1,4 +1,4 @@
-"""When is every item placed correctly? (§5)"""
+"""Is an SNR of order log n / n enough to recover the classes, and when exactly? (§5)"""
 
 import math
 from functools import cache
@@ -11,6 +11,7 @@ import sbmsim as sbm
 from sbmsim.sweep import Check, Claim, Data, Evidence, Preset, Sweeps, proportion
 
 RATIOS = [0.4, 0.55, 0.7, 0.85, 1.0, 1.2, 1.5]  # nI / (r log n)
+SOURCES, SIZES = ("graph", "crowd"), [250, 1000, 4000]
 
 
 @cache
@@ -33,8 +34,26 @@ def chance(source: str, n: int, ratio: float) -> float:
 
 
 def trial(rng: np.random.Generator, source: str, n: int, ratio: float, device: str) -> dict:
-    error = sbm.simulate(model(source, n, ratio), "bp", 1, rng, device).misclustering[0]
-    return {"exact": error == 0}
+    planted = model(source, n, ratio)
+    found = {"exact": sbm.simulate(planted, "bp", 1, rng, device).misclustering[0] == 0}
+    if source == "graph" and ratio == RATIOS[-1]:
+        votes, truth = planted.sample(rng)
+        labels = sbm.adjacency_spectral(sbm.mix(votes, None, "identity"), 2, rng)
+        found["spectral"] = sbm.misclustering(labels, truth) == 0
+    return found
+
+
+def vanishing(rng: np.random.Generator, n: int) -> dict[str, float]:
+    """A drawn crowd as graphs, at the rates that give their even mixture SNR = 2 log n / n."""
+    crowd = sbm.testing.random_model(10**6, 1, rng, r=(2, 3))
+    links = [(a.rate * a.p, a.rate * a.q) for a in crowd.annotators]
+    snr = sbm.theory.paper_snr(sbm.Model(10**6, crowd.r, [sbm.Annotator(*x) for x in links]))
+    scaled = np.array(links) * 2 * math.log(n) / n / snr
+    if scaled.max() > 1:
+        return vanishing(rng, n)
+    votes, truth = sbm.Model(n, crowd.r, [sbm.Annotator(*x) for x in scaled]).sample(rng)
+    labels = sbm.adjacency_spectral(sbm.mix(votes, None, "identity"), crowd.r, rng)
+    return {"error": sbm.misclustering(labels, truth)}
 
 
 def sweeps(preset: Preset) -> Sweeps:
@@ -42,7 +61,7 @@ def sweeps(preset: Preset) -> Sweeps:
         "graph": preset.pick([200, 2000], [200, 2000, 20_000]),
         "crowd": preset.pick([600], [600, 6000]),
     }
-    return {
+    return {"drawn": (sbm.Study(vanishing, {"n": preset.pick(SIZES, [*SIZES, 16_000])}), 96)} | {
         source: (
             sbm.Study(trial, {"source": source, "n": n, "ratio": RATIOS, "device": preset.device}),
             preset.pick(200, 400),
@@ -53,26 +72,39 @@ def sweeps(preset: Preset) -> Sweeps:
 
 def checks(data: Data, preset: Preset) -> Evidence:
     found = []
-    for source, frame in data.items():
-        n = frame.n.max()
-        rows = frame[frame.n == n]
+    for source in SOURCES:
+        n = data[source].n.max()
+        rows = data[source][data[source].n == n]
         high, low = (proportion(rows[rows.ratio == RATIOS[end]].exact) for end in (-1, 0))
-        snr = n * sbm.theory.paper_snr(model(source, n, RATIOS[-1])) / math.log(n)
         expected = float(np.mean([chance(source, n, ratio) for ratio in RATIOS]))
         name = f"P(exact), {source} of {n:,} items,"
         found += [
-            Check.at_least(f"{name} at ratio 1.5 (SNR = {snr:.2g} log n / n)", high, 0.85),
+            Check.at_least(f"{name} at ratio 1.5", high, 0.85),
             Check.at_most(f"{name} at ratio 0.4", low, 0.15),
             Check.near(f"{name} over all ratios", proportion(rows.exact), expected, 0.12),
         ]
-    return Evidence(found)
+    graph, errors = data["graph"].dropna(subset="spectral").query("n == n.max()"), data["drawn"]
+    n, last = graph.n.max(), errors[errors.n == errors.n.max()]
+    snr = n * sbm.theory.paper_snr(model("graph", n, RATIOS[-1])) / math.log(n)
+    exact = f"P(exact) of the adjacency method, one graph of {n:,} with SNR = {snr:.2g} log n / n"
+    drawn = f"P(error below 1%), drawn mixtures of {last.n.max():,} with SNR = 2 log n / n"
+    paper = [
+        Check.at_least(exact, proportion(graph.spectral), 0.85),
+        Check.at_least(drawn, proportion(last.error < 0.01), 0.85),
+    ]
+    return Evidence(paper, beyond=found)
 
 
 def figure(data: Data, fig: Figure) -> None:
-    fig.set_size_inches(9, 3.6)
-    titles = ["(a) One graph, r = 2", "(b) Three annotators, r = 3"]
+    fig.set_size_inches(11.5, 3.6)
+    drawn, *axes = fig.subplots(1, 3)
+    sbm.plot.measured(drawn, data["drawn"], "n", "error", linestyle=":")
+    drawn.set(title="(a) Adjacency method, SNR = 2 log n / n", xscale="log", ylim=0)
+    drawn.set_ylabel("misclustering of drawn mixtures")
+    titles = ["(b) Belief propagation, one graph", "(c) The same, three annotators"]
     ratios = np.linspace(0.35, 1.55, 37)
-    for ax, title, (source, frame) in zip(fig.subplots(1, 2), titles, data.items(), strict=True):
+    for ax, title, source in zip(axes, titles, SOURCES, strict=True):
+        frame = data[source]
         sbm.plot.measured(ax, frame, "ratio", "exact", "n", label="n = {:,}")
         for k, n in enumerate(frame.n.unique()):
             chances = [chance(source, n, ratio) for ratio in ratios]
@@ -84,14 +116,26 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "exact-recovery",
-    says="An SNR of order log n / n is enough to recover the partition.",
+    section="§5",
+    says=(
+        "With an SNR of order log n / n, spectral clustering of S misplaces a vanishing share of "
+        "the items."
+    ),
+    assumes=(
+        "equal classes, independent graphs with p > q, degrees of order log n or more, and an "
+        "uncalibrated mixture."
+    ),
     method=(
-        "Belief propagation on one graph with q = log n / n, and on three abstaining annotators of "
-        "whom one is anti-correlated. The ratio nI / (r log n) is swept through its sharp "
-        "threshold at 1. At finite n the prediction is exp(−ng), with g the error of an item whose "
-        "neighbours' classes are known; it reaches the threshold from below, and slowly. On one "
-        "graph belief propagation does a little better than that: g counts a tie as a coin toss, "
-        "where it leans to the class that is short of a member."
+        "The adjacency method runs on even mixtures of drawn graphs with two or three classes, "
+        "and on one graph with r = 2 and q = log n / n. The paper leaves the constant open, so "
+        "any will do. To find where recovery becomes exact, belief propagation with the true "
+        "model runs on that graph, and on three classes with three abstaining annotators of whom "
+        "one answers backwards."
+    ),
+    beyond=(
+        "In these two examples, belief propagation's chance of placing every item rightly follows "
+        "exp(−ng). That rises from 0 to 1 as nI / (r log n) nears 1, which is the known threshold "
+        "for large n."
     ),
     sweeps=sweeps,
     checks=checks,

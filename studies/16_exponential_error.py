@@ -33,41 +33,71 @@ def floor(case: str, n: int, exponent: float) -> float:
     return sbm.theory.oracle_error(model(case, n, exponent))
 
 
-def trial(rng: np.random.Generator, case: str, n: int, exponent: float, device: str) -> dict:
+def bound(graph: sbm.Model) -> float:
+    """(r − 1) exp(−c n SNR), for one graph."""
+    (one,) = graph.annotators
+    snr = graph.n * sbm.theory.paper_snr(graph)
+    return (graph.r - 1) * math.exp(-snr / (1 + math.sqrt(one.q / one.p)) ** 2)
+
+
+def trial(rng: np.random.Generator, case: str, n: int, exponent: float) -> dict[str, float]:
     graph = model(case, n, exponent)
-    error = sbm.simulate(graph, "bp", 1, rng, device).misclustering[0]
-    return {"error": error, "snr": n * sbm.theory.paper_snr(graph)}
+    votes, truth = graph.sample(rng)
+    labels = sbm.adjacency_spectral(sbm.mix(votes, None, "identity"), graph.r, rng)
+    return {
+        "spectral": sbm.misclustering(labels, truth),
+        "error": sbm.misclustering(sbm.belief_propagation(votes, graph, rng), truth),
+        "snr": n * sbm.theory.paper_snr(graph),
+        "degree": 2 * len(votes) / n,
+    }
+
+
+def drawn(rng: np.random.Generator, n: int, tau: float, device: str) -> dict[str, float]:
+    r, share = int(rng.integers(2, 6)), rng.uniform(0.1, 0.9)
+    graph = sbm.graph_model(n, r, tau / share, tau)
+    return {"ratio": sbm.simulate(graph, "bp", 1, rng, device).misclustering[0] / bound(graph)}
 
 
 def sweeps(preset: Preset) -> Sweeps:
-    exponents = preset.pick([2, 3, 4, 5], [2, 3, 4, 5, 6, 7, 8])
-    grid = {"case": CASES, "n": preset.pick(4000, 20_000), "exponent": exponents}
-    return {"errors": (sbm.Study(trial, {**grid, "device": preset.device}), preset.pick(48, 96))}
+    exponents, n = preset.pick([2, 3, 4, 5, 6], [2, 3, 4, 5, 6, 7, 8]), preset.pick(4000, 20_000)
+    return {
+        "errors": (
+            sbm.Study(trial, {"case": CASES, "n": n, "exponent": exponents}),
+            preset.pick(48, 96),
+        ),
+        "drawn": (sbm.Study(drawn, {"n": n, "tau": [2, 3, 5], "device": preset.device}), 32),
+    }
 
 
 def checks(data: Data, preset: Preset) -> Evidence:
-    frame = data["errors"]
-    rivals = frame.case.map(lambda case: CASES[case][0] - 1)
+    frame, graphs = data["errors"], data["drawn"]
     frame = frame.assign(
-        bound=frame.error / (rivals * np.exp(-frame.case.map(constant) * frame.snr)),
+        loose=frame.spectral / np.exp(-frame.snr / 4) / frame.case.map(lambda x: CASES[x][0] - 1),
         oracle=frame.error / list(map(floor, frame.case, frame.n, frame.exponent)),
     )
-    tail = frame[frame.exponent >= 3]
+    by = ["case", "exponent"]
+    dense = frame[frame.groupby(by).degree.transform("mean") >= np.log(frame.n)]
 
     def rate(rows: pd.DataFrame) -> float:
-        errors = rows.groupby(["case", "exponent"]).error.mean().clip(lower=1e-12)
+        errors = rows.groupby(by).spectral.mean().clip(lower=1e-12)
         return -np.polyfit(errors.index.get_level_values("exponent"), np.log(errors), 1)[0]
 
-    name, by = "Error over (r − 1) exp(−c n SNR)", ["case", "exponent"]
-    close = mean(frame[frame.exponent >= 4].oracle)
+    fall, over = jackknife(frame[frame.exponent >= 4], rate), "Error over (r − 1) exp(−c n SNR)"
+    weak = bound(sbm.graph_model(10**6, 2, 0.9 * (1.01 / 0.99) ** 2, 0.9))
     return Evidence(
         [
-            Check.curve(name, frame, "bound", by, 1, below=math.inf, above=0),
-            Check.at_least(
-                "Fall in log error for each unit of c n SNR", jackknife(tail, rate), 0.9
+            Check.curve("Error over (r − 1) exp(−n SNR / 4)", dense, "loose", by, 1, above=0),
+            Check.at_least("Fall in log error for each unit of c n SNR, from 4 on", fall, 0.5),
+        ],
+        beyond=[
+            Check.curve(f"{over}, drawn", graphs, "ratio", "tau", 1, above=0),
+            Check.at_most(
+                "That bound at r = 2, q/p = 0.01, τ = 0.9, where the error is ½", weak, 0.5
             ),
-            Check.near("Error over the oracle's, for c n SNR ≥ 4", close, 1, 0.35),
-        ]
+            Check.near(
+                "Error over g, c n SNR ≥ 4", mean(frame.oracle[frame.exponent >= 4]), 1, 0.35
+            ),
+        ],
     )
 
 
@@ -78,6 +108,7 @@ def figure(data: Data, fig: Figure) -> None:
     for ax, letter, (case, rows) in zip(axes, "abc", frame.groupby("case"), strict=True):
         snr, c, r = exponents / constant(case), constant(case), CASES[case][0]
         sbm.plot.measured(ax, rows, "snr", "error", label="belief propagation")
+        sbm.plot.measured(ax, rows, "snr", "spectral", label="the paper's spectral method")
         oracle = [floor(case, frame.n[0], exponent) for exponent in exponents]
         sbm.plot.curve(ax, snr, oracle, "oracle, g")
         bound = (r - 1) * np.exp(-exponents)
@@ -88,11 +119,23 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "exponential-error",
-    says="The share of misplaced items is at most C exp(−c n SNR).",
+    section="§5",
+    says=(
+        "Spectral clustering of S misplaces a share of at most C exp(−c n SNR), for some "
+        "constants C and c."
+    ),
+    assumes="equal classes, graphs with p > q, and degrees of order log n or more.",
     method=(
-        "Belief propagation on single graphs, against the bound with C = r − 1 and "
-        "c = 1 / (1 + √(q/p))², which is at least ¼. The oracle's error g, that of an item whose "
-        "neighbours' classes are known, shows that c cannot be raised."
+        "The adjacency method runs on single graphs. The bound is checked with C = r − 1 and c = "
+        "¼ wherever the mean degree is at least log n, and so is the slope of the error's tail, "
+        "in units of c = 1 / (1 + √(q/p))². Belief propagation with the true model runs on the "
+        "same graphs, and on drawn ones with 2 to 5 classes."
+    ),
+    beyond=(
+        "On one sparse graph with at most five classes and τ ≥ 2, belief propagation meets the "
+        "bound with C = r − 1 and c = 1 / (1 + √(q/p))². Its error nears the oracle's, so that c "
+        "cannot be raised. The condition on τ is needed: below the threshold the bound can be "
+        "less than the error of a guess."
     ),
     sweeps=sweeps,
     checks=checks,

@@ -3,19 +3,19 @@
 import math
 
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 import sbmsim as sbm
-from sbmsim.sweep import Check, Claim, Data, Evidence, Preset, Sweeps, jackknife, mean
+from sbmsim.sweep import Check, Claim, Data, Evidence, Interval, Preset, Sweeps, jackknife, mean
 
 METHODS = {"plain": "adjacency", "normalised": "adjacency, normalised", "bethe": "Bethe Hessian"}
 
 
-def steps(rng: np.random.Generator, n: int, tau: float) -> dict[str, float]:
-    """Each quantity in the proof, for a graph with p = 3q, whose degree is 4τ."""
-    model = sbm.graph_model(n, 2, 4 * tau, tau)
+def steps(rng: np.random.Generator, n: int, tau: float, drawn: bool) -> dict[str, float]:
+    """Each quantity in the proof, for a graph with p = 3q and so degree 4τ, or a drawn degree."""
+    degree = tau * (rng.uniform(1.5, 6) if drawn else 4)
+    model = sbm.graph_model(n, 2, degree, tau)
     votes, truth = model.sample(rng)
     scores, sign = sbm.mix(votes, calibration="identity"), (2 * truth - 1) / math.sqrt(n)
     matrix, p, q = scores.matrix, model.annotators[0].p, model.annotators[0].q
@@ -32,7 +32,7 @@ def steps(rng: np.random.Generator, n: int, tau: float) -> dict[str, float]:
     sine = 1 - (top(0, "LA")[1][:, 0] @ sign) ** 2  # sin² of the angle to the classes
     log = math.log(2 * n * n)  # Bernstein's bound fails with probability 1/n
     return {
-        "bernstein": noise / (log / 3 + math.sqrt(log**2 / 9 + 2 * log * 4 * tau)),
+        "bernstein": noise / (log / 3 + math.sqrt(log**2 / 9 + 2 * log * degree)),
         "sine": sine,
         "davis_kahan": (2 * noise / gap) ** 2,
         "error": sbm.misclustering(sbm.adjacency_spectral(scores, 2, rng), truth),
@@ -50,37 +50,43 @@ def sparse(rng: np.random.Generator, n: int) -> dict[str, float]:
 
 
 def sweeps(preset: Preset) -> Sweeps:
-    rate = {"n": preset.pick(3000, 12_000), "tau": [3, 4, 6, 8, 12, 24]}
+    rate = {"n": preset.pick(4000, 12_000), "tau": [3, 6, 12, 24, 48, 96], "drawn": False}
+    drawn = rate | {"tau": [12, 48], "drawn": True}
     sizes = preset.pick([400, 2000, 10_000, 50_000], [400, 2000, 10_000, 50_000, 250_000])
     return {
-        "steps": (sbm.Study(steps, rate), preset.pick(24, 48)),
+        "steps": (sbm.Study(steps, rate), preset.pick(16, 32)),
+        "drawn": (sbm.Study(steps, drawn), 16),
         "sparse": (sbm.Study(sparse, {"n": sizes}), preset.pick(20, 48)),
     }
 
 
 def checks(data: Data, preset: Preset) -> Evidence:
     frame, largest = data["steps"], data["sparse"].query("n == n.max()")
-    frame = frame.assign(used=frame.sine / frame.davis_kahan, product=frame.sine * frame.tau)
-    dense = frame[frame.tau >= 6]
+    frame = frame.assign(used=frame.sine / frame.davis_kahan)
+    tail, drawn = frame[frame.tau >= 24], data["drawn"].eval("product = sine * tau")
 
-    def power(rows: pd.DataFrame) -> float:
-        return np.polyfit(np.log(rows.tau), np.log(rows.sine), 1)[0]
+    def power(column: str) -> Interval:
+        return jackknife(
+            tail, lambda rows: np.polyfit(np.log(rows.tau), np.log(rows[column]), 1)[0]
+        )
 
-    slope, within = jackknife(dense, power), {"below": math.inf, "above": 0}
     at_three = f"Overlap at degree 3, τ = 1.5, n = {largest.n.max():,}:"
     return Evidence(
         [
-            Check.curve(
-                "‖S − E S‖ over Bernstein's bound", frame, "bernstein", ["tau"], 1, **within
-            ),
-            Check.curve("sin²θ over Davis–Kahan's bound", frame, "used", ["tau"], 1, **within),
-            # Here n·SNR = 4τ/3, so even c = ¼ would give a slope of −4.3 from τ = 6 to 24.
-            Check.at_most("Slope of log sin²θ on log τ, if the fall is exponential", slope, -2),
+            Check.curve("‖S − E S‖ over Bernstein's bound", frame, "bernstein", "tau", 1, above=0),
+            Check.curve("sin²θ over Davis–Kahan's bound", frame, "used", "tau", 1, above=0),
+            # Here n·SNR = 4τ/3, so even c = 0.03 would give a slope of −2 from τ = 24 to 96.
+            Check.at_most("Slope of log sin²θ on log τ, if exponential", power("sine"), -2),
         ],
         [
-            Check.near("Slope of log sin²θ on log τ", slope, -1, 0.15),
-            Check.curve("τ sin²θ", dense, "product", ["tau"], 1, below=0.2, above=0.2),
-            Check.at_most(f"{at_three} adjacency", mean(largest.plain), 0.3),
+            Check.curve("Davis–Kahan's bound, τ ≥ 24", tail, "davis_kahan", "tau", 1, above=0),
+            Check.near("Slope of its log on log τ", power("davis_kahan"), -1, 0.15),
+            Check.near("Slope of log sin²θ on log τ", power("sine"), -1, 0.15),
+            Check.curve("τ sin²θ, drawn", drawn, "product", "tau", 1, below=0.2, above=0.2),
+        ],
+        [
+            Check.at_most(f"{at_three} plain adjacency", mean(largest.plain), 0.3),
+            Check.at_least(f"{at_three} normalised", mean(largest.normalised), 0.4),
             Check.at_least(f"{at_three} Bethe Hessian", mean(largest.bethe), 0.5),
         ],
     )
@@ -94,7 +100,7 @@ def figure(data: Data, fig: Figure) -> None:
     sbm.plot.measured(rate, frame, "tau", "sine", label="sin²θ, which bounds the error")
     seen = frame[frame.groupby("tau").error.transform("sum") * frame.n >= 10]
     sbm.plot.measured(rate, seen, "tau", "error", label="error (where 10 or more were seen)")
-    taus = np.geomspace(2.7, 26, 40)
+    taus = np.geomspace(2.7, 105, 40)
     sbm.plot.curve(rate, taus, 1 / taus, "1/τ")
     oracle = [sbm.theory.oracle_error(sbm.graph_model(frame.n[0], 2, 4 * t, t)) for t in taus]
     sbm.plot.curve(rate, taus, oracle, "oracle's error", linestyle="--")
@@ -113,17 +119,27 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "spectral-concentration",
-    says="Matrix Bernstein, then Davis–Kahan, then k-means give the exponential error bound.",
+    section="§5",
+    says=(
+        "Matrix Bernstein, then Davis–Kahan, then the stability of k-means prove the exponential "
+        "error bound."
+    ),
+    assumes="equal classes, p > q, and degrees of order log n or more.",
     method=(
-        "Each step of the proof is measured on graphs with r = 2 and p = 3q: the noise ‖S − E S‖, "
-        "the angle θ between the top eigenvector and the classes, and the error. The adjacency "
-        "method is then run at mean degree 3 as n grows."
+        "Each step of the proof is measured on graphs with r = 2, p = 3q and degrees from 12 to "
+        "384: the noise ‖S − E S‖, the angle θ between the top eigenvector and the classes, and "
+        "the error. The slope is taken from τ = 24 on, where Davis and Kahan's bound is below 1. "
+        "Drawn graphs have other ratios of p to q."
     ),
     correction=(
-        "Both inequalities hold, but the route bounds the error by a multiple of sin²θ ≈ 1/τ, "
-        "which is polynomial; the exponential rate is true, and needs an item-by-item argument. "
-        "The route also needs degrees of order log n. At bounded degree the plain adjacency method "
-        "fails as n grows, where the Bethe Hessian does not."
+        "Both inequalities hold, but this route bounds the error by a multiple of sin²θ ≈ 1/τ, "
+        "which is polynomial. The exponential rate itself is true, as exponential-error shows. It "
+        "needs an argument about each item."
+    ),
+    beyond=(
+        "At a bounded degree, which the paper excludes, the plain adjacency method fails as n "
+        "grows. The normalisation that the paper offers mends that in this example, and so does "
+        "the Bethe Hessian."
     ),
     sweeps=sweeps,
     checks=checks,

@@ -1,6 +1,7 @@
-"""Are log-likelihood ratios the calibration to use? (§3, §4)"""
+"""Do log-likelihood ratios add up, and are they the best scores? (§3, §4)"""
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 import sbmsim as sbm
@@ -39,10 +40,23 @@ def sharpness(rng: np.random.Generator, n: int, slip: float) -> dict[str, float]
     return found
 
 
+def additivity(rng: np.random.Generator, n: int) -> dict[str, float]:
+    """The slope of a summed score's measured log-likelihood ratio on that score."""
+    chances = rng.uniform(0.15, 0.85, (3, 2))
+    model = sbm.Model(n, 2, [sbm.Annotator(p, q, 0.7) for p, q in chances])
+    votes, truth = model.sample(rng)
+    i, j = np.triu_indices(n, 1)
+    scores = sbm.mix(votes, [1, 1, 1], "llr", model).toarray()[i, j].round(4)
+    counts = pd.crosstab(scores, truth[i] == truth[j]) + 0.5
+    measured = np.log(counts[True] / counts[False])
+    return {"slope": np.polyfit(counts.index, measured, 1, w=counts.min(axis=1) ** 0.5)[0]}
+
+
 def sweeps(preset: Preset) -> Sweeps:
     n, second = preset.pick(6000, 40_000), [0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9]
     return {
         "inversion": (sbm.Study(inversion, {"n": n, "p": second, "device": preset.device}), 20),
+        "additivity": (sbm.Study(additivity, {"n": 300}), 24),
         "sharpness": (sbm.Study(sharpness, {"n": n, "slip": SLIPS}), 24),
     }
 
@@ -52,9 +66,8 @@ def checks(data: Data, preset: Preset) -> Evidence:
     n, sharpest = frame.n[0], frame[frame.slip == SLIPS[-1]]
     inverted, upright = (flips[flips.p == p].llr.to_numpy() for p in (0.1, 0.9))
     limits = {slip: sbm.theory.predicted_overlap(sharp_and_vague(n, slip)) for slip in SLIPS}
-    over_sign, repaired, best = (
-        mean(sharpest[name] - sharpest["sign"]) for name in ("llr", "bethe_llr", "bethe_optimal")
-    )
+    over_sign = mean(sharpest["llr"] - sharpest["sign"])
+    alike = mean(sharpest["bethe_llr"] - sharpest["bethe_optimal"])
 
     def tau(name: str) -> Check:
         expected = sbm.theory.ks_ratio(sharp_and_vague(n, SLIPS[-1]), calibration=name)
@@ -62,16 +75,20 @@ def checks(data: Data, preset: Preset) -> Evidence:
         return Check.near(f"τ of the sample, {CALIBRATIONS[name]}", measured, expected, 0.12)
 
     flipped, shortfall = mean(inverted - upright), mean(frame.bp - frame.slip.map(limits))
+    slope = mean(data["additivity"].slope)
     return Evidence(
         [
+            Check.near(
+                "Slope of the measured log-likelihood ratio on the summed LLRs", slope, 1, 0.05
+            ),
             Check.near("Overlap with a source inverted, minus upright", flipped, 0, 0.05),
-            Check.at_least("Adjacency overlap with LLRs, minus with ±1", over_sign, -0.05),
+            Check.at_least("Overlap with a source inverted", mean(inverted), 0.5),
         ],
-        [
+        beyond=[
             Check.near("Belief propagation minus density evolution", shortfall, 0, 0.05),
             *map(tau, CALIBRATIONS),
-            Check.at_least("Bethe Hessian with the best score, minus adjacency with ±1", best, 0),
-            Check.at_least("The same, with LLRs, which it clips", repaired, 0),
+            Check.at_most("Adjacency overlap with LLRs, minus with ±1", over_sign, -0.05),
+            Check.near("Bethe Hessian with LLRs, minus with the best score", alike, 0, 0.05),
         ],
     )
 
@@ -108,11 +125,18 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "llr-calibration",
-    says="Log-likelihood ratios are the canonical calibration, and invert anti-correlated sources.",
+    section="§3, §4",
+    says=(
+        "Calibrating by log-likelihood ratios makes the annotators' evidence add up, and inverts "
+        "one who answers backwards."
+    ),
+    assumes="annotators who are independent given the classes, and whose p and q are known.",
     method=(
-        "First a (0.8, 0.2) annotator is joined by one that goes from anti-correlated to reliable. "
-        "Then a very reliable annotator, on 0.3 pairs an item, is joined by a (0.6, 0.4) one on "
-        "30. The checks of that mixture are at an error rate of 0.0001."
+        "Three annotators with drawn p and q vote on two classes, and each summed score is set "
+        "against how often it occurs within and across them. Then a (0.8, 0.2) annotator is "
+        "joined by one that goes from backwards to reliable. Last, a very reliable annotator, on "
+        "0.3 pairs an item, is joined by a (0.6, 0.4) one on 30, and checked at an error rate of "
+        "0.0001."
     ),
     correction=(
         "Log-likelihood ratios L do invert a source, and are right for likelihood methods. For a "
@@ -120,6 +144,12 @@ CLAIM = Claim(
         "variance than signal. The score with the greatest τ is (e^L − 1) / (e^L + r − 1). The "
         "Bethe Hessian can use it, and repairs LLRs by clipping them; the plain adjacency method "
         "is captured by the rare large scores of either."
+    ),
+    beyond=(
+        "An LLR L need not be the best score for a spectral method: τ is greatest for (e^L − 1) / "
+        "(e^L + r − 1). With a rare and very reliable source, the plain adjacency method does "
+        "worse with LLRs than with ±1 votes. The Bethe Hessian clips large scores, and does as "
+        "well with LLRs as with the best score."
     ),
     sweeps=sweeps,
     checks=checks,

@@ -93,7 +93,9 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "abstention",
+    section="§3, §4",
     says="Reading an unanswered pair as cannot-link biases the result.",
+    assumes="sparse votes, in which most pairs were never asked about.",
     method=(
         "The votes of one (0.75, 0.25) annotator, with r = 2, are read both ways. Misread, the "
         "mean score within a class is near −1, so an agreement objective prefers singletons to the "

@@ -34,12 +34,21 @@ def fit(rng: np.random.Generator, gap: float, twin: str) -> dict[str, float]:
     return {"error": np.sqrt(np.mean(miss**2)), "identifiable": found.identifiable}
 
 
+def drawn(rng: np.random.Generator) -> dict[str, float]:
+    """Three informative annotators, who see all the pairs of 2 to 4 classes."""
+    crowd = sbm.testing.random_model(10**6, 1, rng, K=3)
+    true = sbm.Model(240, crowd.r, [sbm.Annotator(a.p, a.q) for a in crowd.annotators])
+    found = sbm.estimate(true.sample(rng)[0], true.r, "moments").annotators[["p", "q"]].to_numpy()
+    return {"error": np.sqrt(np.mean((found - [(a.p, a.q) for a in true.annotators]) ** 2))}
+
+
 def sweeps(preset: Preset) -> Sweeps:
     gaps = preset.pick([0, 0.02, 0.05, 0.2, 0.4, 0.6], [0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.6])
     fits = sbm.Study(fit, {"gap": gaps, "twin": ["original", "mirrored"]})
     return {
         "laws": (sbm.Study(compare, {"gap": gaps, "twin": TWINS}), preset.pick(64, 256)),
         "fits": (fits, preset.pick(16, 64)),
+        "drawn": (sbm.Study(drawn, [{}]), 32),
     }
 
 
@@ -56,7 +65,8 @@ def checks(data: Data, preset: Preset) -> Evidence:
             Check.at_most(
                 "Chance of telling the mirror image apart", mean(mirrored.told_apart), 0.1
             ),
-            Check.curve("Error in p and q", clear, "error", ["twin"], 0, below=1, above=0.03),
+            Check.curve("Error in p and q", clear, "error", ["twin"], 0, above=0.03),
+            Check.at_most("Error in p and q, drawn models", mean(data["drawn"].error), 0.03),
             Check.at_least("Chance of “not identifiable” with two informative", refused, 0.5),
         ],
     )
@@ -82,16 +92,22 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "three-annotators-identify",
-    says="Three independent annotators, not all uninformative, determine every p and q.",
+    section="§5",
+    says=(
+        "The joint law of three or more annotators' votes on a pair fixes every p and q, up to "
+        "degeneracies, provided that not all of them are uninformative."
+    ),
+    assumes="annotators who are independent given the classes, and who vote on the same pairs.",
     method=(
         "Annotators (0.9, 0.1) and (0.6, 0.4) and a third of varying worth vote on all pairs of "
         "256 items in two classes. A chi-squared test at level 0.1% compares the counts of vote "
         "patterns with those of a twin model. The moment estimator is given the prior, ½."
     ),
     correction=(
-        "Three annotators must be informative: one who guesses adds nothing. Even then pair "
-        "statistics leave a mirror solution, with p and q exchanged and the prior π turned to "
-        "1 − π. A known π other than ½, or triangles of votes, rules it out."
+        "It takes three informative annotators, not one: with two and a guesser, different "
+        "reliabilities give one law. Three then fix p and q, apart from a mirror image that we "
+        "count among the paper's degeneracies. It exchanges p with q, and the share π of pairs "
+        "within a class with 1 − π. A known π other than ½, or triangles of votes, rules it out."
     ),
     sweeps=sweeps,
     checks=checks,

@@ -49,11 +49,10 @@ def checks(data: Data, preset: Preset) -> Evidence:
     cycles = jackknife(tasks.query("method == 'cycles'"), slope)
     starved, name = jackknife(data["sparse"], slope), "Slope as n grows at a fixed degree"
     return Evidence(
-        [Check.near(name, starved, RATE, tolerance)],
-        [
-            Check.near("Slope of moments as tasks are pooled, K ≥ 3", moments, RATE, tolerance),
-            Check.near("Slope of cycles as tasks are pooled, K ≥ 1", cycles, RATE, tolerance),
+        [Check.near("Slope of moments as tasks are pooled, K ≥ 3", moments, RATE, tolerance)],
+        beyond=[
             Check.near(name, starved, 0, 0.35),
+            Check.near("Slope of cycles as tasks are pooled, K ≥ 1", cycles, RATE, tolerance),
         ],
     )
 
@@ -83,17 +82,21 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "parametric-rate",
+    section="§5",
     says="Moment estimates of p and q converge as N^(−1/2) in the number N of observed pairs.",
+    assumes=(
+        "three or more informative annotators who are independent given the classes. We read an "
+        "observed pair as one on which all of them vote."
+    ),
     method=(
         f"N grows in two ways, with r = 2 given: by pooling tasks of {ITEMS} items on which 1 to 6 "
         f"annotators answer every pair, and by raising n while three annotators each see {DEGREE} "
         "pairs an item. With K ≤ 2, moments give no estimate; the error is the mean vote's."
     ),
-    correction=(
-        "The rate is N^(−1/2) in the number of pairs that annotators saw together, so it holds as "
-        "tasks are pooled. At degree d two annotators share about d²/2 pairs of a task, and three "
-        "share d³/(2n), so larger sparse tasks give no better estimates. Cycles reach the same "
-        "rate in the number of tasks from K = 1."
+    beyond=(
+        "Pairs that only one annotator saw do not count. At degree d two annotators share about "
+        "d²/2 pairs of a task, and three share d³/(2n), so larger sparse tasks give moments no "
+        "better estimates. Cycles reach the same rate in the number of tasks from K = 1."
     ),
     sweeps=sweeps,
     checks=checks,

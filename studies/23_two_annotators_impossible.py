@@ -28,11 +28,19 @@ def fit(rng: np.random.Generator, n: int, K: int, twin: str) -> dict[str, float]
     return {"error": np.abs(miss).max()}
 
 
+def drawn(rng: np.random.Generator, K: int) -> dict[str, float]:
+    crowd = sbm.testing.random_model(10**6, 1, rng, K=K)
+    true = sbm.Model(240, crowd.r, [sbm.Annotator(a.p, a.q) for a in crowd.annotators])
+    found = sbm.estimate(true.sample(rng)[0], true.r, "cycles").annotators[["p", "q"]].to_numpy()
+    return {"error": np.abs(found - [(a.p, a.q) for a in true.annotators]).max()}
+
+
 def sweeps(preset: Preset) -> Sweeps:
     sizes = preset.pick([40, 100, 250], [25, 40, 65, 100, 160, 250, 400])
     return {
         "patterns": (sbm.Study(patterns, {"K": [2, 3], "twin": GAPS}), 32),
         "fits": (sbm.Study(fit, {"n": sizes, "K": [1, 2], "twin": GAPS}), preset.pick(16, 64)),
+        "drawn": (sbm.Study(drawn, {"K": [1, 2]}), 24),
     }
 
 
@@ -47,7 +55,8 @@ def checks(data: Data, preset: Preset) -> Evidence:
         [Check.at_least("Error of cycles on the worse of two twins, K = 2", worse, APART / 2)],
         [
             Check.curve(name, change, "value", ["pattern"], 0, below=0.015, above=0.015),
-            Check.curve("Error of cycles", large, "error", ["K"], 0, below=1, above=0.03),
+            Check.curve("Error of cycles", large, "error", ["K"], 0, above=0.03),
+            Check.curve("The same, on drawn models", data["drawn"], "error", "K", 0, above=0.03),
         ],
     )
 
@@ -88,15 +97,24 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "two-annotators-impossible",
-    says="With K ≤ 2, distinct reliabilities give the same data, so they cannot be learned.",
+    section="§5, §9",
+    says=(
+        "With K ≤ 2, different reliabilities can give the same unlabelled data and yet call for "
+        "different weights, so no method learns the best ones."
+    ),
+    assumes=(
+        "the paper's model, in which votes follow the items' classes. The classes are equal, and "
+        "their number is known."
+    ),
     method=(
-        "Annotators (0.9, 0.1) and (0.6, 0.4), or their swap, vote on all pairs of two equal "
-        "classes; K = 1 keeps the first alone. If the twins gave the same data, any estimator "
-        "would err by 0.15 on one. The likelihood surfaces are of one sample with n = 150."
+        "The paper names no such pair of models. The natural one is annotators (0.9, 0.1) and "
+        "(0.6, 0.4), or their swap, who vote on all pairs of two classes; K = 1 keeps the first "
+        "alone. If these twins gave the same data, any estimator would err by 0.15 on one. Drawn "
+        "models look for other twins. The likelihood surfaces are of one sample with n = 150."
     ),
     correction=(
-        "The twins give the same votes on each single pair, so no statistic of single pairs can "
-        "tell them apart. But pairs share items: triangles of votes fix p and q even for K = 1."
+        "It is true of the votes on a single pair, so no statistic of single pairs tells the "
+        "twins apart. But pairs share items, and triangles of votes fix p and q even for K = 1."
     ),
     sweeps=sweeps,
     checks=checks,

@@ -9,6 +9,7 @@ from sbmsim.sweep import Check, Claim, Data, Evidence, Preset, Sweeps, mean
 
 P, Q, DEGREE = 0.7, 0.3, 4
 LIMIT = 0.05  # the error in p and q at which the boundary is drawn
+TWINS = [0.5, 0.4, 0.1], [0.1, 0.2, 0.5]  # three annotators' p − q, on each of two partitions
 
 
 def model(n: int, K: int, rho: float, rate: float = 1) -> sbm.Model:
@@ -30,6 +31,27 @@ def fit(rng: np.random.Generator, n: int, K: int, rho: float, method: str) -> di
     return {"gap": (rows.p - rows.q).mean(), "error": (rows[["p", "q"]] - [P, Q]).abs().mean(None)}
 
 
+def twins(rng: np.random.Generator, n: int) -> dict[str, float]:
+    """The annotators follow the classes and a second partition, the items' style. Exchanging the
+    two gives another model with the same votes, so an estimate is wrong about one of them.
+    """
+    errors = []
+    for gaps, styles in (TWINS, TWINS[::-1]):
+        crowd = [sbm.Annotator(0.5 + gap / 2, 0.5 - gap / 2, 0.5) for gap in gaps]
+        votes = sbm.departures.nuisance(sbm.Model(n, 2, crowd), styles, rng, per="item")[0]
+        rows = sbm.estimate(votes, 2).annotators
+        errors.append(np.abs(rows.p - rows.q - gaps).mean())
+    return {"error": np.mean(errors)}
+
+
+def drawn(rng: np.random.Generator, n: int) -> dict[str, float]:
+    crowd = sbm.testing.random_model(10**6, 1, rng)
+    true = [sbm.Annotator(a.p, a.q) for a in crowd.annotators]
+    planted = sbm.Model(n, crowd.r, true, correlation=rng.uniform(0, 0.8), shared_pairs=True)
+    rows = sbm.estimate(planted.sample(rng)[0], crowd.r, "cycles").annotators
+    return {"bias": np.mean(rows.p - rows.q - [a.p - a.q for a in true])}
+
+
 def recover(rng: np.random.Generator, n: int, K: int, rho: float, device: str) -> dict[str, float]:
     found = sbm.simulate(
         model(n, K, rho, DEGREE / n), "spectral", 1, rng, device, calibration="center"
@@ -44,6 +66,8 @@ def sweeps(preset: Preset) -> Sweeps:
     errors = {"n": preset.pick(100, 200), **plane, "method": "moments"}
     return {
         "line": (sbm.Study(fit, {"n": preset.pick(150, 300), **line}), preset.pick(16, 32)),
+        "twins": (sbm.Study(twins, {"n": preset.pick(120, 300)}), 16),
+        "drawn": (sbm.Study(drawn, {"n": preset.pick(150, 300)}), 24),
         "errors": (sbm.Study(fit, errors), preset.pick(4, 16)),
         "recovery": (sbm.Study(recover, sparse), preset.pick(8, 16)),
     }
@@ -53,12 +77,21 @@ def checks(data: Data, preset: Preset) -> Evidence:
     line, recovery = data["line"], data["recovery"]
     moments, auto = line[line.method == "moments"], line[line.method == "auto"]
     below, above = (mean(recovery.query(rows).overlap) for rows in ("tau < 0.8", "tau > 1.3"))
-    name, close = "Error of the best estimator at ρ ≥ ½", {"below": 0.05, "above": 0.05}
+    biased = moments[moments.rho >= 0.5]
+    close, both = {"below": 0.05, "above": 0.05}, mean(data["twins"].error)
     return Evidence(
-        [Check.at_least(name, mean(auto[auto.rho >= 0.5].error), LIMIT)],
         [
-            Check.curve("p − q by moments", moments, "gap", ["rho"], apparent_gap, **close),
-            Check.curve("p − q by `auto`", auto, "gap", ["rho"], P - Q, **close),
+            Check.at_least(
+                "Error in p − q by moments, ρ ≥ ½", mean(biased.gap - (P - Q)), 2 * LIMIT
+            ),
+            Check.at_least(
+                "Error in p − q by `estimate`, over twins with a style", both, 2 * LIMIT
+            ),
+        ],
+        beyond=[
+            Check.curve("p − q by moments", moments, "gap", "rho", apparent_gap, **close),
+            Check.curve("p − q by `estimate`", auto, "gap", "rho", P - Q, **close),
+            Check.near("Bias of cycles in p − q, drawn models", mean(data["drawn"].bias), 0, 0.03),
             Check.at_most("Overlap where τ < 0.8", below, 0.08),
             Check.at_least("Overlap where τ > 1.3", above, 0.4),
         ],
@@ -97,18 +130,29 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "correlation-breaks-moments",
-    says="Annotators who are correlated given the truth cannot be calibrated without labels.",
+    section="§5, §9",
+    says=(
+        "Strong correlation between annotators can make their reliabilities impossible to learn "
+        "without labels, and misleads estimates from their agreement."
+    ),
+    assumes=(
+        "errors that annotators share. The paper's examples, such as one embedding used twice, "
+        "belong to items."
+    ),
     method=(
         "K annotators (0.7, 0.3) each copy a pair's shared draw with probability ρ, so their "
         "correlation is ρ². For estimation they answer all pairs of two equal classes. Where "
-        "moments give no estimate, for K ≤ 2 and for exact copies, the error is that of the mean "
-        f"vote. For recovery they share {DEGREE} pairs an item, and their votes are summed."
+        "moments give no estimate, the error is that of the mean vote. For recovery they share "
+        f"{DEGREE} pairs an item, and their votes are summed. In the twins, three annotators also "
+        "follow a second partition, the items' style. Exchanging style and class leaves the law "
+        "of the votes as it is, and changes the best weights."
     ),
-    correction=(
-        "Correlation biases estimates from single pairs, for any K: second moments give "
-        "Δ² + ρ² v / (π (1 − π)) for Δ², where v is a vote's variance given the truth. Cycles of "
-        "votes stay unbiased. The sum of K annotators is worth K / (1 + (K − 1) ρ²) independent "
-        "ones, and recovery fails where that puts τ below 1."
+    beyond=(
+        "If the shared error belongs to pairs and not to items, only estimates from single pairs "
+        "are misled. Second moments then give Δ² + ρ² v / (π (1 − π)) for Δ², where v is a vote's "
+        "variance given the truth and π the share of pairs within a class. Cycles stay unbiased. "
+        "The sum of K annotators is worth K / (1 + (K − 1) ρ²) independent ones, and recovery "
+        "fails where that puts τ below 1."
     ),
     sweeps=sweeps,
     checks=checks,

@@ -24,25 +24,34 @@ def model(n: int, name: str) -> sbm.Model:
     return original if name == "original" else sbm.witness(original).model or original
 
 
-def excess(rng: np.random.Generator, name: str, weights: ArrayLike) -> dict[str, float]:
+def excess(rng: np.random.Generator, true: sbm.Model, weights: ArrayLike) -> dict[str, float]:
     """Misclustering on a new task, beyond that of an oracle who knows the best weights."""
-    true = model(TEST_ITEMS, name)
     votes, truth = true.sample(rng)
     ours, oracle = (
-        sbm.misclustering(sbm.spectral(sbm.mix(votes, w), 2, rng), truth)
+        sbm.misclustering(sbm.spectral(sbm.mix(votes, w), true.r, rng), truth)
         for w in (weights, sbm.theory.optimal_weights(true))
     )
     return {"excess": ours - oracle}
 
 
 def fixed(rng: np.random.Generator, name: str, weight: float) -> dict[str, float]:
-    return excess(rng, name, [weight, 1 - weight])
+    return excess(rng, model(TEST_ITEMS, name), [weight, 1 - weight])
+
+
+def from_cycles(rng: np.random.Generator, small: sbm.Model, tasks: int) -> ArrayLike:
+    found = sbm.estimate([small.sample(rng)[0] for _ in range(tasks)], small.r, "cycles")
+    return found.weights.weight if found.model else [0.5, 0.5]
 
 
 def learned(rng: np.random.Generator, name: str, tasks: int) -> dict[str, float]:
-    training = [model(TRAINING_ITEMS, name).sample(rng)[0] for _ in range(tasks)]
-    found = sbm.estimate(training, 2, "cycles")
-    return excess(rng, name, found.weights.weight if found.model else [0.5, 0.5])
+    weights = from_cycles(rng, model(TRAINING_ITEMS, name), tasks)
+    return excess(rng, model(TEST_ITEMS, name), weights)
+
+
+def drawn(rng: np.random.Generator, tasks: int) -> dict[str, float]:
+    seed, sizes = int(rng.integers(2**63)), (TRAINING_ITEMS, TEST_ITEMS)
+    small, large = (sbm.testing.random_model(n, 3, seed, r=(2, 3), K=2) for n in sizes)
+    return excess(rng, large, from_cycles(rng, small, tasks))
 
 
 def sweeps(preset: Preset) -> Sweeps:
@@ -53,6 +62,7 @@ def sweeps(preset: Preset) -> Sweeps:
     return {
         "fixed": (sbm.Study(fixed, every), preset.pick(16, 48)),
         "learned": (sbm.Study(learned, learners), preset.pick(16, 48)),
+        "drawn": (sbm.Study(drawn, {"tasks": tasks[-1]}), 24),
     }
 
 
@@ -63,14 +73,14 @@ def checks(data: Data, preset: Preset) -> Evidence:
     twins = rows[rows.name != "copies"].groupby(["weight", "replicate"]).excess.mean().reset_index()
     cycles = mean(last.groupby("replicate").excess.mean())
     name, copies = "Excess risk of {}, over both twins", mean(rows[rows.name == "copies"].excess)
-    floor, ceiling = {"below": 0, "above": 1}, {"below": 1, "above": 0}
     return Evidence(
         [Check.at_least(name.format("the learner from cycles"), cycles, CONSTANT)],
         [
             Check.curve(
-                name.format("fixed weights"), twins, "excess", ["weight"], CONSTANT, **floor
+                name.format("fixed weights"), twins, "excess", ["weight"], CONSTANT, below=0
             ),
-            Check.curve("Excess risk from cycles", last, "excess", ["name"], CONSTANT, **ceiling),
+            Check.curve("Excess risk from cycles", last, "excess", ["name"], CONSTANT, above=0),
+            Check.at_most("The same, on drawn models", mean(data["drawn"].excess), CONSTANT),
             Check.near("Excess risk of any weights on exact copies", copies, 0, CONSTANT / 4),
         ],
     )
@@ -95,7 +105,15 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "impossibility-costs-risk",
-    says="With K ≤ 2 or perfect correlation, every learner has a constant excess risk.",
+    section="§5",
+    says=(
+        "With K ≤ 2 or perfect correlation, every learner without labels has a constant excess "
+        "risk in the worst case."
+    ),
+    assumes=(
+        "the paper's model, in which votes follow the items' classes. The classes are equal, and "
+        "their number is known."
+    ),
     method=(
         f"Annotators (0.9, 0.1) and (0.6, 0.4) each see {DEGREE} pairs an item, with r = 2; "
         "`witness` gives their twin. Single pairs cannot tell the two apart, so a learner from "
@@ -104,9 +122,9 @@ CLAIM = Claim(
         "estimate. Risk is the spectral method's misclustering on a new task."
     ),
     correction=(
-        "A learner that sees only single pairs has a constant excess risk on one of the twins. One "
-        "that uses cycles of votes has none in the limit. For exact copies the bound is empty, as "
-        "all weights give the same scores."
+        "A learner that sees only single pairs has a constant excess risk on one of the twins. "
+        "One that uses cycles of votes has almost none, there or on drawn models. For exact "
+        "copies the bound is empty, as all weights give the same scores."
     ),
     sweeps=sweeps,
     checks=checks,

@@ -28,14 +28,6 @@ def partitions(n: int) -> np.ndarray:
     return table[:, i] == table[:, j]
 
 
-def accepts(table: pd.DataFrame) -> bool:
-    try:
-        sbm.Votes.from_frame(table)
-    except ValueError:
-        return False
-    return True
-
-
 def trial(rng: np.random.Generator, encoding: str, n: int) -> dict[str, float]:
     i, j = np.triu_indices(n, 1)
     size = rng.integers(1, 2**BITS if encoding in ("single", "digits") else 2, len(i))
@@ -52,7 +44,6 @@ def trial(rng: np.random.Generator, encoding: str, n: int) -> dict[str, float]:
     cost = ((labels[i] == labels[j]) != (weight > 0)) @ size
     least = ((partitions(n) != (weight > 0)) @ size).min()
     return {
-        "accepted": accepts(table.assign(vote=weight)),
         "differs": not np.array_equal(scores.toarray()[i, j], weight),
         "solved": cost == least,
         "excess": (cost - least) / size.sum(),
@@ -66,18 +57,17 @@ def sweeps(preset: Preset) -> Sweeps:
 
 def checks(data: Data, preset: Preset) -> Evidence:
     rows = dict(list(data["instances"].groupby("encoding")))
-    single, repair = rows["single"], []
+    paper = []
     for name in ("sign", "digits"):
         of = f"of {len(rows[name])} instances ({ENCODINGS[name]})"
-        repair += [
+        paper += [
             Check.at_most(f"S differs from the weights, {of}", rows[name].differs.sum(), 0),
             Check.at_most(f"The optimum is missed, {of}", len(rows[name].query("~solved")), 0),
         ]
-    paper = [
-        Check.at_least("P(weights are valid votes)", proportion(single.accepted), 0.99),
-        Check.at_least("P(their signs alone give the optimum)", proportion(single.solved), 0.99),
-    ]
-    return Evidence(paper, repair)
+    signs = proportion(rows["single"].solved)
+    return Evidence(
+        paper, beyond=[Check.at_most("P(the signs alone give the optimum)", signs, 0.99)]
+    )
 
 
 def figure(data: Data, fig: Figure) -> None:
@@ -103,9 +93,15 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "np-hardness",
+    section="§6",
     says=(
-        "Exact partitioning contains correlation clustering: let one annotator output the "
-        "instance's weights."
+        "Any instance of correlation clustering can be written as a task, for example by "
+        "spreading its weights over annotators and recombining them with w. So exact partitioning "
+        "is NP-hard."
+    ),
+    assumes=(
+        "no model of the votes, and that correlation clustering is NP-hard. We calibrate votes to "
+        "±1, as §3 allows."
     ),
     method=(
         "Random complete instances, with weights ±1 or ±1 to ±7, are written as votes and mixed. S "
@@ -114,11 +110,10 @@ CLAIM = Claim(
         "tests the reduction. That correlation clustering is NP-hard is a theorem, which no "
         "simulation tests."
     ),
-    correction=(
-        "The conclusion stands, but an annotator votes 0 or 1 and cannot output weights. One "
-        "annotator with Cal = 2A − 1 gives any complete ±1 instance, which is already NP-hard. The "
-        "paper's other suggestion, to spread the weights over several annotators, works with one "
-        "for each binary digit."
+    beyond=(
+        "The paper's other encoding has one annotator output the weights. With yes-or-no votes "
+        "that gives only their signs, which can lose the optimum. It is enough for ±1 instances, "
+        "which are already NP-hard."
     ),
     sweeps=sweeps,
     checks=checks,

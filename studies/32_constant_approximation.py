@@ -1,7 +1,5 @@
 """Do pivoting and relaxations stay within a constant of the optimum? (§6)"""
 
-import math
-
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -76,7 +74,7 @@ def sweeps(preset: Preset) -> Sweeps:
 def checks(data: Data, preset: Preset) -> Evidence:
     flips, heavy, line = data["complete"], data["heavy"], data["path"]
     every = pd.concat(rows for name, rows in data.items() if name != "path")
-    weight, within = heavy.weight.max(), {"below": math.inf, "above": 0}
+    weight = heavy.weight.max()
     worst, on = heavy[heavy.weight == weight], "on complete ±1 scores"
 
     def against_formula(name: str, where: str, tolerance: float) -> Check:
@@ -87,8 +85,8 @@ def checks(data: Data, preset: Preset) -> Evidence:
     return Evidence(
         [Check.at_most(f"Pivot's ratio with weights 1 and 1/{weight}", mean(worst["pivot"]), 3)],
         [
-            Check.curve(f"Pivot's ratio {on}", flips, "pivot", ["flipped"], 3, **within),
-            Check.curve(f"The rounded LP's ratio {on}", flips, "lp", ["flipped"], 2.5, **within),
+            Check.curve(f"Pivot's ratio {on}", flips, "pivot", ["flipped"], 3, above=0),
+            Check.curve(f"The rounded LP's ratio {on}", flips, "lp", ["flipped"], 2.5, above=0),
             Check.at_most(
                 "The rounded LP's greatest ratio on cliques", data["tight"].lp.max(), 2.5
             ),
@@ -135,7 +133,13 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "constant-approximation",
-    says="Pivoting and relaxations come within a constant of the optimum, on weighted scores too.",
+    section="§6",
+    says=(
+        "Pivoting has a constant approximation ratio on complete unweighted graphs. Its variants "
+        "for sparse weighted scores, with local search and relaxations, also have explicit "
+        "ratios, constant at best."
+    ),
+    assumes="no model of the scores.",
     method=(
         "Each method's disagreement is divided by the exact optimum, from an integer program. The "
         "instances are three noisy classes, complete or sparse and weighted; cliques of +1 with "

@@ -106,13 +106,14 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "components-are-brittle",
-    says="Thresholded connected components are fast, but brittle.",
+    section="§4, §7",
+    says="Thresholded connected components are brittle, and suit only votes of high precision.",
+    assumes="nothing about the votes.",
     method=(
         "One graph on four classes, with 16 links an item within them and μ wrong links expected "
         "in the whole graph. No two classes merge with chance exp(−μ), whatever n is. Correlation "
         "clustering is run on the same scores. A threshold high enough to drop every wrong link "
-        "must still keep a mean degree above 1, or no component holds a share of the items. "
-        "Only the brittleness is tested here, not the speed."
+        "must still keep a mean degree above 1, or no component holds a share of the items."
     ),
     sweeps=sweeps,
     checks=checks,

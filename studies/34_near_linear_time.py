@@ -90,10 +90,12 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "near-linear-time",
+    section="§6",
     says=(
         "Mixing is linear in the votes, and where the classes can be recovered spectral "
         "partitioning is nearly so."
     ),
+    assumes="sparse votes, and a known and fixed number of classes.",
     method=(
         "n grows at 10 votes an item, with three classes. The eigensolver and k-means count their "
         "multiply-adds as they run, and the same run's labels are scored. Mixing has no iteration "

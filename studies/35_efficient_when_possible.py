@@ -32,6 +32,15 @@ def run(rng: np.random.Generator, n: int, degree: float, K: int, start: str) -> 
     return {"overlap": sbm.overlap(labels, truth)}
 
 
+def growing(rng: np.random.Generator, n: int, r: int, ratio: float) -> dict[str, float]:
+    """A drawn graph with p > q, at `ratio` times the degree at which exact recovery begins."""
+    share = rng.uniform(0.05, 0.3)
+    p = ratio * r * np.log(n) / n / (1 - np.sqrt(share)) ** 2
+    votes, truth = sbm.Model(n, r, [sbm.Annotator(p, share * p)]).sample(rng)
+    labels = sbm.adjacency_spectral(sbm.mix(votes, None, "identity"), r, rng, normalize=True)
+    return {"error": sbm.misclustering(labels, truth)}
+
+
 def predict(rng: np.random.Generator, degree: float, K: int, population: int) -> dict:
     planted, size = model(LARGE, degree, K), {"population": population}
     phase = sbm.theory.difficulty(planted, **size)
@@ -55,7 +64,9 @@ def sweeps(preset: Preset) -> Sweeps:
     plane += [(c, 0) for c in np.arange(10.1, 20.2, 0.2)]
     plane = sorted({(round(float(c), 1), K) for c, K in plane})
     classes = preset.pick({5: 8000}, {3: 20_000, 4: 20_000, 5: 50_000, 6: 20_000, 7: 20_000})
+    inside = {"n": preset.pick(2000, 10_000), "r": [2, 5, 10], "ratio": [0.25, 0.5, 1, 2]}
     return {
+        "growing": (sbm.Study(growing, inside), 16),
         "runs": (sbm.Study(run, [{"n": n} | cell for cell in cells]), preset.pick(16, 10)),
         "theory": (
             sbm.Study(predict, [{"degree": c, "K": K, "population": population} for c, K in plane]),
@@ -76,9 +87,15 @@ def checks(data: Data, preset: Preset) -> Evidence:
     energy = sbm.theory.free_energy(model(LARGE, HARD), population=2000)
     both, by = runs[runs.start.isin(list(STARTS))], ["degree", "K", "start"]
     name = f"Overlap of the best of three efficient methods at degree {HARD}, where it is possible"
+    twice = data["growing"].query("ratio == 2")
     return Evidence(
-        [Check.at_least(name, best, 0.3)],
         [
+            Check.curve(
+                "Misclustering at twice the least degree", twice, "error", "r", 0, above=0.01
+            )
+        ],
+        beyond=[
+            Check.at_most(name, best, 0.3),
             Check.at_most(f"Free energy of the classes at degree {HARD}, less noise's", energy, 0),
             Check.curve("Belief propagation", both, "overlap", by, limit, below=0.05, above=0.12),
             *(
@@ -90,8 +107,12 @@ def checks(data: Data, preset: Preset) -> Evidence:
 
 
 def figure(data: Data, fig: Figure) -> None:
-    fig.set_size_inches(10.5, 4)
-    single, plane, added = fig.subplots(1, 3)
+    fig.set_size_inches(9.5, 7.5)
+    (inside, single), (plane, added) = fig.subplots(2, 2)
+    sbm.plot.measured(inside, data["growing"], "ratio", "error", "r", linestyle=":")
+    inside.set(title="(a) The paper's method, p > q, degree of order log n", ylim=-0.01)
+    inside.set(xlabel="degree over the least for exact recovery", ylabel="misclustering")
+    inside.legend()
     runs, theory, five = data["runs"], data["theory"], data["degrees"].set_index("r").loc[5]
     runs = runs.assign(start=runs.start.map(STARTS))
     rings = {"markerfacecolor": "none", "markersize": 6}
@@ -106,15 +127,15 @@ def figure(data: Data, fig: Figure) -> None:
             sbm.plot.curve(ax, line[x], line[start], label, linestyle=style)
     for row in theory[theory.degree == HARD].itertuples():
         added.axvspan(row.K - 0.5, row.K + 0.5, color=PHASES[row.phase], linewidth=0, zorder=0)
-    single.set(title="(a) One graph, r = 5, a = 0", xlim=edges[::3])
-    added.set(title=f"(c) Annotators added at degree {HARD:g}", xlim=(-0.5, 11.5))
+    single.set(title="(b) Bounded degree, r = 5, p = 0", xlim=edges[::3])
+    added.set(title=f"(d) Annotators added at degree {HARD:g}", xlim=(-0.5, 11.5))
 
     grid = theory[theory.degree.isin(theory.degree[theory.K == 2])]
     grid = grid.assign(phase=grid.phase.map(list(PHASES).index))
     colours = ListedColormap(list(PHASES.values()))
     sbm.plot.heat(plane, grid, "degree", "K", "phase", cmap=colours, vmin=0, vmax=2)
     plane.axvline(HARD, color="black", linewidth=0.8, linestyle=":")
-    plane.set(title="(b) The phases with K more annotators", xlabel="degree of the graph")
+    plane.set(title="(c) The phases with K more annotators", xlabel="degree of the graph")
     patches = [Patch(color=colour, label=phase) for phase, colour in PHASES.items()]
     fig.legend(
         handles=single.get_legend_handles_labels()[0] + patches, loc="outside lower center", ncols=4
@@ -123,20 +144,26 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "efficient-when-possible",
-    says="Wherever recovery is statistically possible, an efficient method achieves it.",
-    method=(
-        "Five classes, and a graph with links only across them. Belief propagation runs from a "
-        "random start and, as an oracle, from the truth. Recovery counts as possible where the "
-        "fixed point near the truth has the lower Bethe free energy. That is the cavity method's "
-        "prediction, not a proof; it and the three degrees are seeded Monte Carlo values, so a "
-        "cell of the map at a boundary can fall on either side. The efficient methods are belief "
-        "propagation from two starts and the spectral method, and their failure does not prove "
-        "that all must fail."
+    section="§5, §6",
+    says=(
+        "Up to constant and logarithmic factors, spectral methods recover the classes wherever "
+        "that is statistically possible."
     ),
-    correction=(
-        "Efficient recovery starts at τ = 1. With five or more classes there is a hard phase below "
-        "that, where the classes are the likeliest partition and yet the methods do not find them. "
-        "Independent sparse annotators add their τ, so (1 − τ)/τ_k more of them make it easy."
+    assumes="equal classes of a fixed number, p > q, and degrees of order log n.",
+    method=(
+        "The normalised adjacency method runs on drawn graphs with 2, 5 and 10 classes and q/p "
+        "from 0.05 to 0.3. Their degree is a multiple of the least at which any method can place "
+        "every item, where nI/r = log n. Outside the assumptions, five classes have a bounded "
+        "degree and links only across them. There belief propagation runs from a random start "
+        "and, as an oracle, from the truth. Recovery counts as possible where the fixed point "
+        "near the truth has the lower Bethe free energy. That is the cavity method's prediction, "
+        "not a proof, and its values are Monte Carlo ones."
+    ),
+    beyond=(
+        "At a bounded degree, with five classes and p = 0 < q, there is a hard phase below τ = 1. "
+        "The classes are the likeliest partition, and yet none of the three efficient methods "
+        "tried finds them. Independent sparse annotators add their τ, so a few more of them make "
+        "it easy."
     ),
     sweeps=sweeps,
     checks=checks,

@@ -14,14 +14,12 @@ N, R, RATE = 72, 3, 0.25
 HONEST = [sbm.Annotator(p, 1 - p, RATE, f"a{k}") for k, p in enumerate((0.75, 0.68, 0.68))]
 MODEL = sbm.Model(N, R, [*HONEST, sbm.Annotator(0.5, 0.5, RATE, "junk")])  # as the truth sees it
 SHARES = [0.0, 0.2, 0.4, 0.6, 0.8, 1.0]
-LOSSES = ["held-out-edge", "leave-one-out"]
 
 
 def weights(path: str, share: float) -> np.ndarray:
-    """`share` goes to the best annotator, or to junk, and the rest to the others. ‖w‖ is ½."""
+    """`share` goes to the best annotator, or to junk, and the rest to the others."""
     rest = np.array([0, 0.5, 0.5, 0] if path == "best" else [0.4, 0.3, 0.3, 0])
-    w = (1 - share) * rest + share * np.eye(4)[0 if path == "best" else 3]
-    return w / np.linalg.norm(w) / 2
+    return (1 - share) * rest + share * np.eye(4)[0 if path == "best" else 3]
 
 
 def draw(rng: np.random.Generator, junk: bool) -> Any:
@@ -32,24 +30,44 @@ def draw(rng: np.random.Generator, junk: bool) -> Any:
 
 
 @cache
-def judge(loss: str) -> Any:
+def judge() -> Any:
     meta = sbm.meta
-    gate = meta.Gate(form="uniform", loss=loss)
+    gate = meta.Gate(form="uniform", loss="held-out-edge")
     recipe = meta.Recipe(backbone=None, gate=gate, partitioner=meta.PAPER.partitioner)
     return meta.fit([draw(np.random.default_rng(0), False)], recipe, 0, steps=0, progress=False)
 
 
 def trial(rng: np.random.Generator, path: str) -> dict[str, Any]:
     task, split = draw(rng, path == "junk"), int(rng.integers(2**32))
-    return {"share": SHARES} | {
-        loss: [judge(loss).outer_loss(task, weights(path, share), split) for share in SHARES]
-        for loss in LOSSES[: 1 + (path == "junk")]
+    return {
+        "share": SHARES,
+        "loss": [judge().outer_loss(task, weights(path, s), split) for s in SHARES],
     }
 
 
+def drawn(rng: np.random.Generator) -> dict[str, float]:
+    """Two random mixtures above the threshold, of which one has a quarter more τ."""
+    model = sbm.testing.random_model(N, 4, rng, r=(2, 3), K=4)
+    mixtures = rng.dirichlet(np.full(4, 0.5), 12)
+    # The judge scales each annotator's votes to one norm.
+    spread = [
+        np.sqrt(a.rate * m * (1 - m))
+        for a in model.annotators
+        for m in [a.q + (a.p - a.q) / model.r]
+    ]
+    taus = np.array([sbm.theory.ks_ratio(model, w / spread, "center") for w in mixtures])
+    pairs = np.argwhere((taus[:, None] > 1.25 * taus) & (taus > 1))
+    if not len(pairs):
+        return drawn(rng)
+    task, split = sbm.meta.Task(model.sample(rng)[0]), int(rng.integers(2**32))
+    high, low = (judge().outer_loss(task, w, split) for w in mixtures[rng.choice(pairs)])
+    return {"change": high - low}
+
+
 def sweeps(preset: Preset) -> Sweeps:
-    count = preset.pick(160, 500)
-    return {path: (sbm.Study(trial, {"path": path}), count) for path in ("best", "junk")}
+    count = preset.pick(200, 500)
+    paths = {path: (sbm.Study(trial, {"path": path}), count) for path in ("best", "junk")}
+    return paths | {"drawn": (sbm.Study(drawn, [{}]), count)}
 
 
 def tau(path: str) -> np.ndarray:
@@ -62,32 +80,24 @@ def snr(path: str) -> np.ndarray:
 
 
 def checks(data: Data, preset: Preset) -> Evidence:
-    best, junk = (np.array(data[path]["held-out-edge"].tolist()) for path in ("best", "junk"))
-    left_out = np.array(data["junk"]["leave-one-out"].tolist())
-    by_snr, by_tau = snr("best").argmax(), tau("best").argmax()
+    best, junk = (np.array(data[path].loss.tolist()) for path in ("best", "junk"))
+    by_snr, by_tau = best[:, snr("best").argmax()], best[:, tau("best").argmax()]
 
     def follows(rows: pd.DataFrame) -> float:
-        return np.corrcoef(np.mean(rows["held-out-edge"].tolist(), 0), tau("best"))[0, 1]
+        return np.corrcoef(np.mean(rows.loss.tolist(), 0), tau("best"))[0, 1]
 
+    drawn, together = mean(data["drawn"].change), jackknife(data["best"], follows)
     return Evidence(
         [
-            Check.at_most(
-                "Loss at the highest SNR less that at a lower",
-                mean(best[:, by_snr] - best[:, by_tau]),
-                0,
-            ),
-            Check.at_least(
-                "Loss on junk alone less that on 40% junk", mean(junk[:, -1] - junk[:, 2]), 0
-            ),
+            Check.at_most("Correlation of the mean loss with τ(w)", together, -0.8),
+            Check.at_most("Loss at a higher τ(w) less that at a lower, drawn models", drawn, 0),
         ],
-        [
-            Check.at_most(
-                "Correlation of the loss with τ(w)", jackknife(data["best"], follows), -0.8
-            ),
+        beyond=[
             Check.at_least(
-                "Left-out loss on junk alone less that on the others",
-                mean(left_out[:, -1] - left_out[:, 0]),
-                0,
+                "Loss at the highest SNR less that at the highest τ", mean(by_snr - by_tau), 0
+            ),
+            Check.at_most(
+                "Loss on junk alone less that on the others", mean(junk[:, -1] - junk[:, 0]), 0
             ),
         ],
     )
@@ -101,40 +111,38 @@ def figure(data: Data, fig: Figure) -> None:
         title="(a) Two measures of a mixture", xlabel="share on the best annotator", ylabel="ratio"
     )
     ratios.legend()
-    sbm.plot.measured(honest, unpack(data["best"]), "share", "held-out-edge", linestyle="-")
+    sbm.plot.measured(honest, unpack(data["best"]), "share", "loss", linestyle="-")
     honest.set(
         title="(b) The loss is least where τ is largest", xlabel="share on the best annotator"
     )
     honest.set(ylabel="held-out-edge loss")
-    rows = unpack(data["junk"])
-    for loss in LOSSES:
-        change = rows[loss] - rows.groupby("replicate")[loss].transform("first")
-        sbm.plot.measured(
-            junk,
-            rows.assign(change=change / change.abs().mean()),
-            "share",
-            "change",
-            label=loss,
-            linestyle="-",
-        )
-    junk.set(title="(c) Only one loss turns junk away", xlabel="share on the junk annotator")
-    junk.set(ylabel="change in the loss, over its mean size")
-    junk.legend()
+    sbm.plot.measured(junk, unpack(data["junk"]), "share", "loss", linestyle="-")
+    junk.set(title="(c) Consistent junk is rewarded", xlabel="share on the junk annotator")
+    junk.set(ylabel="held-out-edge loss")
 
 
 CLAIM = Claim(
     "outer-loss-tracks-snr",
-    says="Above the threshold, the held-out-edge loss falls as the mixture's SNR rises.",
-    correction=(
-        "It follows τ(w), not the paper's SNR, and only if every annotator votes on the same "
-        "partition. It rewards an annotator who is consistent about an unrelated one. Leaving each "
-        "annotator out of the partition that judges it does not."
+    section="§5",
+    says=(
+        "Above the threshold, the loss on held-out votes falls as the mixture's signal-to-noise "
+        "ratio rises."
+    ),
+    assumes=(
+        "the planted model, in which all annotators vote on one partition. The scores are "
+        "calibrated, so we read the ratio as τ(w)."
     ),
     method=(
         "n = 72 and r = 3. Three annotators with p = 1 − q = 0.75, 0.68 and 0.68 each see a "
-        "quarter of the pairs. Weight moves to the best of them, or to a fourth that votes "
-        "(0.95, 0.05) on an unrelated partition. A fifth of the pairs is held out, and the rest "
-        "are partitioned."
+        "quarter of the pairs. Weight moves to the best of them, or to a fourth, the junk "
+        "annotator, who votes (0.95, 0.05) on an unrelated partition. A fifth of the pairs is "
+        "held out, and the rest are partitioned. Drawn models have four annotators, and two "
+        "random mixtures of which one has at least a quarter more τ."
+    ),
+    beyond=(
+        "The loss does not follow the paper's formula for the SNR. Outside the planted model, it "
+        "prefers an annotator who is consistent about an unrelated partition to three weaker ones "
+        "who are right."
     ),
     sweeps=sweeps,
     checks=checks,

@@ -1,6 +1,5 @@
 """Does a learned gate beat fixed mixtures, on unseen domains? And where does it lose? (§7)"""
 
-from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -11,11 +10,10 @@ from matplotlib.figure import Figure
 import sbmsim as sbm
 from sbmsim.sweep import Check, Claim, Data, Evidence, Preset, Sweeps, mean, unpack
 
-QUICK = 120  # test tasks
 FIXED = ["uniform", "global", "best-single"]
-ORDER = [*FIXED, "untrained", "dawid-skene", "fuse"]
-NAMES = {"gate": "gate alone", "learner": "gate, refined", "backbone": "gate and backbone"}
 RIVALS = ["triangles", "triangles-refined", "gate", "learner", "oracle"]
+NAMES = {"gate": "gate alone", "learner": "gate, refined"}
+GIVEN = {"r given": True, "r not given": False}
 
 
 def junk(domains: Any) -> list[str]:
@@ -34,93 +32,94 @@ VARIANTS: dict[str, dict[str, Any]] = {
 }
 
 
-def scored(learner: Any, drawn: Any, methods: Any, rng: np.random.Generator) -> pd.DataFrame:
-    """With r given, and not."""
-    tasks, truths = drawn
-    return pd.concat(
-        sbm.meta.evaluate(learner, tasks, truths, methods, rng, r_given=given).assign(case=case)
-        for case, given in (("r given", True), ("r not given", False))
-    )
-
-
 def unseen(count: int, rng: np.random.Generator, alter: Any = list, **options: Any) -> Any:
     tasks, truths = sbm.meta.synthetic_tasks(count, alter(sbm.meta.UNSEEN), rng, **options)
     return tasks, [truth.labels for truth in truths]
 
 
-def votes(fit: Any, tests: int, rng: np.random.Generator) -> Iterator[pd.DataFrame]:
-    meta, drawn = sbm.meta, unseen(tests, rng)
-    recipe = meta.Recipe(backbone=None)
-    yield scored(fit(recipe), drawn, ["uniform", "best-single", "dawid-skene", *RIVALS], rng)
-    yield scored(fit(recipe, steps=0), drawn, "gate", rng).assign(method="untrained")
-    one_w = meta.Recipe(backbone=None, gate=meta.Gate(form="global", flips=0))
-    yield scored(fit(one_w), drawn, "gate", rng).assign(method="global")
+def trial(rng: np.random.Generator, steps: int, tests: int) -> dict[str, Any]:
+    meta, seen, drawn, rows = sbm.meta, sbm.meta.TRAINING, unseen(tests, rng), []
+    tasks, _ = meta.synthetic_tasks(600, [*seen, *junk(seen), *duplicates(seen)], rng)
+    fit = partial(meta.fit, tasks, rng=rng, steps=steps, progress=False)
+    gate = fit(meta.Recipe(backbone=None))
+    one_w = fit(meta.Recipe(backbone=None, gate=meta.Gate(form="global", flips=0)))
+    whole, even = fit(), fit(meta.Recipe(gate=meta.Gate(form="uniform", flips=0)))
 
+    def score(part: str, case: str, learner: Any, tasks: Any, methods: Any, name: str = "") -> None:
+        found = meta.evaluate(learner, *tasks, methods, rng, r_given=GIVEN.get(case, True))
+        means = found.groupby("method", sort=False).ari.mean()
+        rows.extend((part, case, name or method, ari) for method, ari in means.items())
 
-def backbone(fit: Any, tests: int, rng: np.random.Generator) -> Iterator[pd.DataFrame]:
-    learner = fit()
-    yield scored(learner, unseen(tests, rng), "learner", rng).assign(method="backbone")
-    if tests > QUICK:  # fuse is slow on small tasks, and no check needs it
-        yield scored(learner, unseen(tests // 4, rng), "fuse", rng)
-
-
-def variants(fit: Any, tests: int, rng: np.random.Generator) -> Iterator[pd.DataFrame]:
-    gate = fit(sbm.meta.Recipe(backbone=None))
+    for case in GIVEN:
+        score("votes", case, one_w, drawn, "gate", "global")
+        score("votes", case, gate, drawn, ["uniform", "best-single", "dawid-skene", *RIVALS])
+        score("features", case, even, drawn, "learner", "uniform")
+        score("features", case, whole, drawn, "learner", "gate")
     for case, options in VARIANTS.items():
-        tasks, truths = unseen(tests // 2, rng, **options)
-        yield sbm.meta.evaluate(gate, tasks, truths, RIVALS, rng, r_given=True).assign(case=case)
-
-
-def trial(rng: np.random.Generator, part: str, steps: int, tests: int) -> dict[str, Any]:
-    seen = sbm.meta.TRAINING
-    tasks, _ = sbm.meta.synthetic_tasks(600, [*seen, *junk(seen), *duplicates(seen)], rng)
-    fit = partial(sbm.meta.fit, tasks, rng=rng, steps=steps, progress=False)
-    frames = {"votes": votes, "backbone": backbone, "variants": variants}[part](fit, tests, rng)
-    return pd.concat(frames)[["case", "method", "task", "ari"]].to_dict("list")
+        score("variants", case, gate, unseen(tests // 4, rng, **options), RIVALS)
+    return pd.DataFrame(rows, columns=["part", "case", "method", "ari"]).to_dict("list")
 
 
 def sweeps(preset: Preset) -> Sweeps:
-    grid = {"part": ["votes", "backbone", "variants"], "steps": preset.pick(250, 400)}
-    return {
-        "runs": (sbm.Study(trial, grid | {"tests": preset.pick(QUICK, 210)}), preset.pick(1, 3))
-    }
+    grid = {"steps": preset.pick(160, 400), "tests": preset.pick(96, 240)}
+    return {"runs": (sbm.Study(trial, grid), 8)}
 
 
 def checks(data: Data, preset: Preset) -> Evidence:
-    rows = unpack(data["runs"]).query("part == 'votes'")
-    ari = rows.pivot(index=["case", "replicate", "task"], columns="method", values="ari")
+    rows = unpack(data["runs"])
+    ari = rows.pivot(index=["part", "case", "replicate"], columns="method", values="ari")
+    both = ari.loc["features"].eval("lead = gate - uniform").reset_index()
+    rival = ari.loc["votes"].eval("lead = gate - triangles").reset_index()
     return Evidence(
         [
             Check.at_least(f"ARI above {rival}, {case}", mean(one.gate - one[rival]), 0.02)
-            for case, one in ari.groupby("case")
+            for case, one in ari.loc["votes"].groupby("case")
             for rival in FIXED
-        ]
+        ],
+        beyond=[
+            Check.curve("ARI above triangles", rival, "lead", "case", 0.05, above=0),
+            Check.curve(
+                "ARI above uniform, both with a backbone", both, "lead", "case", 0.2, above=0
+            ),
+        ],
     )
 
 
 def figure(data: Data, fig: Figure) -> None:
     rows = unpack(data["runs"])
-    left, right = fig.subplots(1, 2, sharey=True, width_ratios=[3, 2])
+    votes, features, variants = fig.subplots(1, 3, sharey=True, width_ratios=[5, 2, 4])
     fig.set_figheight(4)
-    plain = rows[rows.part != "variants"].set_index("method")
-    plain = plain.loc[[name for name in (*ORDER, *RIVALS, "backbone") if name in plain.index]]
-    sbm.plot.groups(left, plain.reset_index().replace(NAMES), "method", "ari", "case")
-    left.set(title="(a) Unseen domains", ylabel="ARI", ylim=(-0.05, 1))
-    sbm.plot.groups(right, rows[rows.part == "variants"].replace(NAMES), "case", "ari", "method")
-    right.set(title="(b) Harder variants, r given", xlabel="variant", ylabel="ARI")
-    left.legend(loc="upper left")
-    right.legend(loc="lower left", ncols=2)
+    sbm.plot.groups(votes, rows[rows.part == "votes"].replace(NAMES), "method", "ari", "case")
+    votes.set(title="(a) Unseen domains, from votes alone", ylabel="ARI", ylim=(-0.05, 1))
+    sbm.plot.groups(features, rows[rows.part == "features"], "method", "ari", "case")
+    features.set(title="(b) With a backbone", ylabel="ARI")
+    sbm.plot.groups(variants, rows[rows.part == "variants"].replace(NAMES), "case", "ari", "method")
+    variants.set(title="(c) Harder variants, r given", xlabel="variant", ylabel="ARI")
+    votes.legend(loc="upper left")
+    variants.legend(loc="upper center", ncols=3, columnspacing=0.6, handletextpad=0.2)
 
 
 CLAIM = Claim(
     "gate-beats-fixed-mixtures",
+    section="§7",
     says="A learned gate beats uniform, global and best-single weights, on unseen domains too.",
+    assumes=(
+        "annotators whose reliabilities change between domains. The paper leaves the gate's form, "
+        "descriptor and loss open, so we use the default gate, which is the best that we have. "
+        "For the paper's example, see gate-gets-gradient."
+    ),
     method=(
-        "The synthetic benchmark, with the default gate: the paper's own stays uniform. It trains "
-        "on six domains, with and without a junk or a duplicate annotator, and is tested on three "
-        "others. All methods but fuse and the oracle share one partitioner. Weights estimated on "
-        "each task are no fixed mixture, and are shown for what they are: close rivals. Intervals "
-        "are over test tasks."
+        "Synthetic tasks of 72 items have five annotators, who are good, weak, useless or "
+        "backwards. The gate trains on six domains, with and without a junk or a duplicate "
+        "annotator, and is tested on three others. In (a) all but the oracle share one "
+        "partitioner, and none sees the features. “Global” is one learned w, and “best-single” is "
+        "picked with hindsight. In (b) both arms train a backbone that votes, and refine their "
+        "partitions by re-estimating p and q. Intervals are over training runs."
+    ),
+    beyond=(
+        "The gate does no better than weights estimated on each task from its triangles. Where a "
+        "backbone can vote, it brings most of the gain, and the gate adds less than 0.2 to "
+        "uniform weights."
     ),
     sweeps=sweeps,
     checks=checks,

@@ -33,32 +33,50 @@ def trial(rng: np.random.Generator, steps: int, tests: int) -> dict[str, Any]:
         scores = meta.evaluate(learner, harmed, truths, ["learner", "uniform"], rng)
         frame = scores.pivot(index="task", columns="method", values="ari").reset_index()
         key = [learner.weights(task).key for task in harmed]
-        frames.append(frame.assign(harm=harm, level=level, key=key))
-    for task in meta.captioned_tasks(3 * tests, DOMAINS, rng)[0]:
+        without = dict.fromkeys({*SOURCES} - {"key"}, 1)
+        frame["no key"] = [
+            sbm.ari(learner.partition(task, rng=rng, weights=without), truth.labels)
+            for task, truth in zip(harmed, truths, strict=True)
+        ]
+        frames.append(frame.assign(key=key).mean().to_frame().T.assign(harm=harm, level=level))
+    for task in meta.captioned_tasks(2 * tests, DOMAINS, rng)[0]:
         w = learner.weights(task)
         mass = w.abs()[w != 0]
         about = {"domain": task.domain, "entropy": -mass @ np.log(mass)}
         about["correlation"] = np.corrcoef(w, agreement(learner, task))[0, 1]
         frames.append(pd.DataFrame([w.to_dict() | about]))
-    return pd.concat(frames).to_dict("list")
+    rows = pd.concat(frames).groupby(["harm", "level", "domain"], dropna=False, sort=False).mean()
+    return rows.reset_index().to_dict("list")
 
 
 def sweeps(preset: Preset) -> Sweeps:
-    grid = {"steps": preset.pick(300, 400), "tests": preset.pick(6, 15)}
-    return {"runs": (sbm.Study(trial, grid), 8)}
+    grid = {"steps": preset.pick(300, 400), "tests": preset.pick(24, 60)}
+    return {"runs": (sbm.Study(trial, grid), 12)}
 
 
 def checks(data: Data, preset: Preset) -> Evidence:
     rows, found = unpack(data["runs"]), []
-    for harm, one in rows.dropna(subset="level").groupby("harm"):
-        key = one.pivot(index=["replicate", "task"], columns="level", values="key")
+    harmed = rows.dropna(subset="level").eval("lead = learner - uniform")
+    for harm, one in harmed.groupby("harm"):
+        key = one.pivot(index="replicate", columns="level", values="key")
         ranked = key.mean().corr(pd.Series(LEVELS, LEVELS), method="spearman")
         found += [
             Check.at_most(f"Spearman's correlation of the mean weight with {harm}", ranked, -0.9),
             Check.at_least(f"Weight lost from no {harm} to 0.9", mean(key[0.0] - key[0.9]), 0.05),
         ]
-    label_free = mean(rows.correlation.dropna())
-    return Evidence([*found, Check.at_least("Correlation of w with agreement", label_free, 0.3)])
+    worst = harmed.query("harm == 'corruption' and level == 0.9")
+    label_free = mean(rows.groupby("replicate").correlation.mean())
+    return Evidence(
+        [
+            *found,
+            Check.at_least("Correlation of w with agreement", label_free, 0.3),
+            Check.curve("ARI above uniform", harmed, "lead", ["harm", "level"], -0.05, below=0),
+            Check.at_least("ARI above uniform at ρ = 0.9", mean(worst.lead), 0.05),
+            Check.at_least(
+                "ARI there, above leaving the key out", mean(worst.learner - worst["no key"]), -0.05
+            ),
+        ]
+    )
 
 
 def figure(data: Data, fig: Figure) -> None:
@@ -72,6 +90,7 @@ def figure(data: Data, fig: Figure) -> None:
         sbm.plot.measured(quality, one, "level", "learner", label=f"gate; {label}", ls="-", **look)
         look |= {"linestyle": ":", "markerfacecolor": "white"}
         sbm.plot.measured(quality, one, "level", "uniform", label=f"uniform; {label}", **look)
+    sbm.plot.curve(quality, LEVELS[::6], [harmed["no key"].mean()] * 2, "the key left out", ls="--")
     weight.set(title="(a) Weight leaves the key", xlabel="ρ or μ", ylabel="the key's weight")
     quality.set(title="(b) Partitions, r not given", xlabel="ρ or μ", ylabel="ARI")
     weights = plain.melt("domain", SOURCES, "source", "weight")
@@ -85,21 +104,25 @@ def figure(data: Data, fig: Figure) -> None:
     sbm.plot.groups(
         summary, both.melt("domain", list(names.values())), "domain", "value", "variable"
     )
-    summary.set(title="(d) No collapse to one source", ylabel="mean", ylim=(0, 1.05))
+    summary.set(title="(d) No collapse to one source", ylabel="mean", ylim=(0, 1.3))
     for ax in fig.axes:
-        ax.legend(ncols=4 if ax is domains else 1)
+        ax.legend(ncols={domains: 4, summary: 2}.get(ax, 1), loc="upper right")
 
 
 CLAIM = Claim(
     "gate-tracks-corruption",
-    says="Weight leaves a source as its metadata is corrupted or goes missing.",
+    section="§7",
+    says=(
+        "Weight leaves a source as its metadata is corrupted or goes missing, and that protects "
+        "the partition better than fixed weights do."
+    ),
+    assumes="other sources that stay as they were. The gate is the default one.",
     method=(
-        "Items with features, captions, keys and time stamps pass through the annotator builders. "
-        "The default gate trains on four domains. In a fifth, whose keys are right, each key is "
-        "replaced by a random one with probability ρ, or lost with probability μ. A source's "
-        "agreement is its summed correlation with the others. Eight gates are trained, as "
-        "one gate's weight is nearly flat up to 0.3, and may even rise there. Intervals are over "
-        "test tasks."
+        "Synthetic items have features, captions, keys and time stamps, each of which becomes an "
+        "annotator. The gate trains on four domains. In a fifth, whose keys are right, each key "
+        "is replaced by a random one with probability ρ, or lost with probability μ. A source's "
+        "agreement is its summed correlation with the others. The gate can only limit the harm, "
+        "so it is also set against leaving the key out. Intervals are over training runs."
     ),
     sweeps=sweeps,
     checks=checks,

@@ -106,19 +106,15 @@ def checks(data: Data, preset: Preset) -> Evidence:
     above = above.assign(gap=above.overlap - (4 * above.tau).round().div(4).map(limit))
     below = chained.query("tau <= 0.5 and method in ('uniform', 'moments')")
     return Evidence(
-        [
-            Check.at_least(
+        [Check.at_least("ARI in the top fifth of Δ̂ less the bottom, from votes alone", jump, 0.3)],
+        beyond=[
+            Check.at_most(
                 "ARI of the mixture with the higher Δ̂ less the other's", mean(rise[clear]), 0
-            )
-        ],
-        [
-            Check.at_least(
-                "ARI in the top fifth of Δ̂ less the bottom, from votes alone", jump, 0.3
             ),
             Check.curve(
                 "Overlap less its limit, τ ≥ 3", above, "gap", ["method"], 0, below=0.15, above=0.1
             ),
-            Check.curve("Overlap at τ ≤ ½", below, "overlap", ["method"], 0, below=1, above=0.3),
+            Check.curve("Overlap at τ ≤ ½", below, "overlap", ["method"], 0, above=0.3),
         ],
     )
 
@@ -155,16 +151,23 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "separation-predicts-quality",
-    says="A partition's quality jumps with the empirical separation Δ̂ of its scores.",
-    correction=(
-        "It rises with Δ̂ only while the scores owe nothing to the embedding that defines near and "
-        "far. The embedding's own neighbours have a high Δ̂ whatever they are worth. What quality "
-        "follows is τ(w), whether w is uniform, estimated, gated or the oracle's."
+    section="§7",
+    says=(
+        "A partition's quality rises steeply with the empirical separation Δ̂: the mean score of "
+        "pairs that are near in the embedding less that of far ones, over the scores' spread."
     ),
+    assumes="the planted model, in which the votes owe nothing to the embedding.",
     method=(
-        "Strata: two good annotators and a weak one see 3% to 40% of the pairs, and an untrained "
-        "backbone says which are near. Chain: n = 72, r = 2, and 3 to 8 annotators of mixed sign "
-        "who see the same 30% of the pairs, with correlation 0 to 0.5. Intervals are over tasks."
+        "Two good annotators and a weak one see 3% to 40% of the pairs, and an untrained backbone "
+        "says which are near. Panels (b) to (d) follow weights through to recovery, with n = 72, "
+        "r = 2, and 3 to 8 annotators of mixed sign who see the same 30% of the pairs, at "
+        "correlations from 0 to 0.5. Intervals are over tasks. They leave out how gates differ "
+        "from run to run, which moves τ(w) but no check."
+    ),
+    beyond=(
+        "Δ̂ is no guide once the scores come from that embedding: its own neighbours have a high "
+        "Δ̂ whatever they are worth. In these examples quality follows τ(w), whether w is "
+        "uniform, estimated, gated or the oracle's."
     ),
     sweeps=sweeps,
     checks=checks,

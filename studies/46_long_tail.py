@@ -11,7 +11,7 @@ import sbmsim as sbm
 from sbmsim.sweep import Check, Claim, Data, Evidence, Preset, Sweeps, mean, unpack
 
 R, LEAST = 10, 3  # classes, and the size below which a class is one of outliers
-RAW, LEARNED, GATE = "raw similarity", "learned similarity", "gate"
+RAW, LEARNED, EVEN, GATE = "raw similarity", "learned similarity", "even mixture", "gate"
 
 
 def measures(learner: Any, task: Any, truth: Any, labels: np.ndarray) -> dict[str, float]:
@@ -47,27 +47,25 @@ def trial(rng: np.random.Generator, law: str, steps: int, tests: int) -> dict[st
     learner = meta.fit(tasks, recipe, rng, steps=steps, progress=False)
     drawn = meta.captioned_tasks(tests, ["market", "archive"], rng, r=R, tail=law)
     for task, truth in zip(*drawn, strict=True):
-        w = learner.weights(task)
         mixtures = {
             RAW: {"features": 1},
             LEARNED: {"backbone": 1},
-            "even sum of the sources": dict.fromkeys(task.votes.annotators, 1),
-            "gate, without the backbone": w.drop("backbone"),
-            GATE: w,
+            EVEN: dict.fromkeys([*task.votes.annotators, "backbone"], 1),
+            GATE: None,
         }
         for method, weights in mixtures.items():
             labels = learner.partition(task, rng=rng, weights=weights)
             rows.append({"method": method, **measures(learner, task, truth, labels)})
-    return pd.DataFrame(rows).to_dict("list")
+    return pd.DataFrame(rows).groupby("method", sort=False).mean().reset_index().to_dict("list")
 
 
 def sweeps(preset: Preset) -> Sweeps:
-    grid = {"law": ["zipf", "dirichlet"], "steps": preset.pick(200, 400)}
-    return {"runs": (sbm.Study(trial, grid | {"tests": preset.pick(120, 150)}), preset.pick(1, 3))}
+    grid = {"law": ["zipf", "dirichlet"], "steps": preset.pick(100, 400)}
+    return {"runs": (sbm.Study(trial, grid | {"tests": preset.pick(80, 160)}), 10)}
 
 
 def checks(data: Data, preset: Preset) -> Evidence:
-    found = []
+    found, beyond = [], []
     for law, rows in unpack(data["runs"]).groupby("law"):
         merged, right = (rows.groupby("method")[c].apply(np.array) for c in ("merged", "middle"))
         for naive in (RAW, LEARNED):
@@ -77,7 +75,12 @@ def checks(data: Data, preset: Preset) -> Evidence:
                 Check.at_least(f"Fall in the share merged, from {naive}, {law}", fall, 0),
                 Check.at_least(f"Rise in the middle classes' accuracy, {naive}, {law}", rise, 0),
             ]
-    return Evidence(found)
+        rarest, lead = mean(rows["tail"][rows.method == GATE]), mean(right[GATE] - right[EVEN])
+        beyond += [
+            Check.at_most(f"The gate's accuracy on the two smallest classes, {law}", rarest, 0.1),
+            Check.at_most(f"Its lead on the middle classes over the {EVEN}, {law}", lead, 0.1),
+        ]
+    return Evidence(found, beyond=beyond)
 
 
 def figure(data: Data, fig: Figure) -> None:
@@ -89,7 +92,7 @@ def figure(data: Data, fig: Figure) -> None:
     panels = {outliers: ["recall", "precision"], accuracy: ["head", "middle", "tail"]}
     for ax, columns in panels.items():
         long = rows.melt(["law", "method"], columns).dropna()
-        long = long.groupby(["law", "method", "variable"]).filter(lambda tasks: len(tasks) >= 8)
+        long = long.groupby(["law", "method", "variable"]).filter(lambda runs: len(runs) >= 8)
         sbm.plot.groups(
             ax, long.assign(kind=long.variable + "\n" + long.law), "kind", "value", "method"
         )
@@ -99,19 +102,30 @@ def figure(data: Data, fig: Figure) -> None:
         xlabel="the largest two classes, the next six, the smallest two",
     )
     accuracy.set(ylabel="accuracy", ylim=(-0.03, 1))
-    fig.legend(*merging.get_legend_handles_labels(), loc="outside upper center", ncols=5)
+    fig.legend(*merging.get_legend_handles_labels(), loc="outside upper center", ncols=4)
 
 
 CLAIM = Claim(
     "long-tail",
-    says="Mixing and calibration reduce the over-merging of rare classes.",
+    section="§7",
+    says=(
+        "Mixing and calibration merge rare classes into common ones less than similarity alone "
+        "does. The paper does not expect them to solve the tail."
+    ),
+    assumes="long-tailed class sizes, and several sources. The learner is the default one.",
     method=(
-        "72 captioned items in ten classes, with sizes by Zipf's law (exponent 1.5) or a Dirichlet "
-        "law (0.5), on two unseen domains, with r not given. An item outside the two largest "
-        "classes is merged if a larger class leads its cluster. Outliers are the items of classes, "
-        "or clusters, of one or two; a method that rejects almost none has no precision. The "
-        "baselines are nearest neighbours in the features and in the trained embedding. Intervals "
-        "are over test tasks."
+        "72 captioned items in ten classes, with sizes by Zipf's law (exponent 1.5) or a "
+        "Dirichlet law (0.5), on two unseen domains, with r not given. An item outside the two "
+        "largest classes is merged if a larger class leads its cluster. Outliers are the items of "
+        "classes, or clusters, of one or two; a method that rejects almost none has no precision. "
+        "The paper's baseline is similarity alone: nearest neighbours in the features, or in the "
+        "trained embedding. The even mixture has all that the gate has. Intervals are over "
+        "training runs."
+    ),
+    beyond=(
+        "The two smallest classes are almost never found. An even mixture of the same sources "
+        "comes within 0.1 of the gate's accuracy, so most of the gain is from having more "
+        "sources."
     ),
     sweeps=sweeps,
     checks=checks,

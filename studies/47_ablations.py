@@ -1,14 +1,13 @@
-"""Does each part of the learner matter? Can the backbone's own votes make it collapse? (§7, §1)"""
+"""Does each part of the learner matter? (§7)"""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
 
 import sbmsim as sbm
-from sbmsim.sweep import Check, Claim, Data, Evidence, Interval, Preset, Sweeps, mean, unpack
+from sbmsim.sweep import Check, Claim, Data, Evidence, Interval, Preset, Sweeps, mean
 
 MATTERS = 0.05  # accuracy
 WHOLE, DIVERSE = "whole", "two good of five"
@@ -19,7 +18,6 @@ SOURCES = {
     "one good of two": ("GU", 0.32),
     "one, and its copy": ("GDUUU", 0.32),
 }
-LOOPS = ["own votes alone", "own and useless", "own and informative"]
 
 
 def ablated(name: str) -> Any:
@@ -35,98 +33,67 @@ def ablated(name: str) -> Any:
     return replace(whole, **changes.get(name, {}))
 
 
-def ablation(rng: np.random.Generator, name: str, steps: int, tests: int) -> pd.DataFrame:
+def trial(rng: np.random.Generator, name: str, steps: int, tests: int) -> dict[str, float]:
     meta = sbm.meta
     domain, rate = SOURCES.get(name, ("", 0.16))
     tasks, _ = meta.synthetic_tasks(300, domain or meta.TRAINING, rng, rate=rate)
     learner = meta.fit(tasks, ablated(name), rng, steps=steps, progress=False)
     unseen = meta.synthetic_tasks(tests, domain or meta.UNSEEN, rng, rate=rate)
-    return meta.evaluate(learner, *unseen, rng=rng)[["misclustering", "accuracy"]]
-
-
-def loop(rng: np.random.Generator, name: str, steps: int, tests: int) -> pd.DataFrame:
-    """The quality of the backbone's own neighbours, and how many dimensions it uses."""
-    meta, rows = sbm.meta, []
-    tasks, _ = meta.synthetic_tasks(300, meta.TRAINING if name == LOOPS[2] else "UUUUU", rng)
-    recipe = meta.Recipe(gate=meta.Gate(form="backbone" if name == LOOPS[0] else "equivariant"))
-    drawn = list(zip(*meta.synthetic_tasks(tests // 3, rng=rng), strict=True))
-    for stage, count in (("before", 0), ("after", steps)):
-        learner = meta.fit(tasks, recipe, rng, steps=count, progress=False)
-        for task, truth in drawn:
-            spread = np.linalg.eigvalsh(np.cov(learner.embed(task.features).T))
-            labels = learner.partition(task, rng=rng, weights={"backbone": 1})
-            size = spread.sum() ** 2 / (spread**2).sum()
-            rows.append({"stage": stage, "ari": sbm.ari(labels, truth.labels), "dimensions": size})
-    return pd.DataFrame(rows)
-
-
-def trial(rng: np.random.Generator, name: str, steps: int, tests: int) -> dict[str, Any]:
-    if name in SOURCES:  # with few sources, one training run differs much from the next
-        return pd.concat(ablation(rng, name, steps, tests // 2) for _ in range(4)).to_dict("list")
-    return (loop if name in LOOPS else ablation)(rng, name, steps, tests).to_dict("list")
+    return dict(meta.evaluate(learner, *unseen, rng=rng)[["misclustering", "accuracy"]].mean())
 
 
 def sweeps(preset: Preset) -> Sweeps:
-    grid = {"name": [*LOOPS[::-1], *SOURCES, *PARTS[::-1], WHOLE], "steps": preset.pick(160, 300)}
-    return {"runs": (sbm.Study(trial, grid | {"tests": preset.pick(210, 240)}), preset.pick(1, 3))}
-
-
-def of(data: Data, names: list[str]) -> pd.DataFrame:
-    return unpack(data["runs"].set_index("name").loc[names].reset_index())
+    grid = {"name": [WHOLE, *PARTS, *SOURCES], "steps": preset.pick(120, 400)}
+    return {"runs": (sbm.Study(trial, grid | {"tests": preset.pick(120, 240)}), 10)}
 
 
 def checks(data: Data, preset: Preset) -> Evidence:
-    def lost(name: str, whole: str) -> Interval:
-        return mean(of(data, [whole]).accuracy - of(data, [name]).accuracy)
+    accuracy = data["runs"].pivot(index="replicate", columns="name", values="accuracy")
 
-    def gained(name: str) -> Interval:
-        ari = of(data, [name]).groupby("stage").ari.apply(np.array)
-        return mean(ari["after"] - ari["before"])
+    def lost(name: str) -> tuple[str, Interval, float]:
+        whole = accuracy[DIVERSE if name in SOURCES else WHOLE]
+        return f"Accuracy lost: {name}", mean(whole - accuracy[name]), MATTERS
 
-    _, pair, copy = SOURCES
-    costs = {name: lost(name, WHOLE) for name in PARTS} | {pair: lost(pair, DIVERSE)}
-    matter = [Check.at_least(f"Accuracy lost: {name}", v, MATTERS) for name, v in costs.items()]
+    parts, sources = [Check.at_least(*lost(name)) for name in PARTS], list(SOURCES)[1:]
     return Evidence(
-        [*matter, Check.at_least(f"Accuracy lost: {copy}", lost(copy, DIVERSE), MATTERS)],
-        [
-            Check.at_most(f"Accuracy lost: {copy}", lost(copy, DIVERSE), MATTERS),
-            *matter,
-            Check.at_most(f"ARI gained by the backbone: {LOOPS[0]}", gained(LOOPS[0]), 0),
-            Check.at_least(f"ARI gained by the backbone: {LOOPS[2]}", gained(LOOPS[2]), 0.2),
-        ],
+        [*parts, *(Check.at_least(*lost(name)) for name in sources)],
+        [*parts, *(Check.at_most(*lost(name)) for name in sources)],
     )
 
 
 def figure(data: Data, fig: Figure) -> None:
-    parts, loops = of(data, [WHOLE, *PARTS, *SOURCES]), of(data, LOOPS)
-    left, middle, right = fig.subplots(1, 3, width_ratios=[2, 1, 1])
-    fig.set_figheight(4)
-    both = parts.melt("name", ["accuracy", "misclustering"])
-    sbm.plot.groups(left, both, "name", "value", "variable")
-    left.set(title="(a) Ablations", xlabel="learner", ylabel="share", ylim=(0, 1))
-    sbm.plot.groups(middle, loops, "name", "ari", "stage")
-    middle.set(title="(b) The backbone's votes", xlabel="trained on", ylabel="ARI", ylim=(-0.03, 1))
-    sbm.plot.groups(right, loops, "name", "dimensions", "stage")
-    right.set(title="(c) Its embedding", xlabel="trained on", ylabel="dimensions in use", ylim=0)
-    left.legend(ncols=2)
-    middle.legend(title="training")
+    axes, runs = fig.subplots(1, 2, sharey=True, width_ratios=[4, 3]), data["runs"]
+    panels = {"(a) One part taken away": [WHOLE, *PARTS], "(b) Fewer sources": list(SOURCES)}
+    for ax, (title, names) in zip(axes, panels.items(), strict=True):
+        rows = runs[runs.name.isin(names)].melt("name", ["accuracy", "misclustering"])
+        sbm.plot.groups(ax, rows, "name", "value", "variable")
+        ax.set(title=title, xlabel="learner", ylabel="share", ylim=(0, 1))
+    axes[0].legend(ncols=2)
 
 
 CLAIM = Claim(
     "ablations",
-    says="The gate, calibration, per-task head, partitioner and diverse sources each matter.",
-    correction=(
-        "The four parts matter, and so does a second informative source to vouch for the first. "
-        "But it need not be diverse: a near-copy serves, as it vouches on held-out pairs. "
-        "With no informative source, the backbone's own votes make it collapse."
+    section="§7",
+    says=(
+        "The gate, calibration, per-task head and partitioner each matter. With only two sources, "
+        "or near-copies of one, the mixture should fail to be learned."
+    ),
+    assumes=(
+        "annotators whose reliabilities change between domains. The paper proposes these "
+        "ablations, and we apply them to the default learner."
     ),
     method=(
-        "The synthetic benchmark, with r not given. One part at a time is taken from the default "
-        "learner, here without refinement or the backbone's votes; the shared head takes 3 steps. "
-        "For diversity, the votes of two good annotators are given to one, and four learners are "
-        "pooled. Accuracy is that of a head fitted to the task's own partition. Panels (b) and (c) "
-        "let the backbone vote, and show what that feedback does with and without informative "
-        "annotators; the features have 6 dimensions of signal in 32. Intervals are over test tasks."
+        "Synthetic tasks, with r not given. One part at a time is taken from a learner that has "
+        "no refinement and no voting backbone; the shared head takes 3 steps. “No calibration” "
+        "keeps raw 0 or 1 votes, and “components” cuts S at half its largest score, with no "
+        "tuning. For the sources, the votes of two good annotators are given to one, beside a "
+        "useless one or beside its own near-copy. Accuracy is that of a head fitted to the task's "
+        "own partition. Intervals are over training runs."
+    ),
+    correction=(
+        "The four parts matter. But with as many good votes in all, two sources or a near-copy "
+        "cost almost nothing, since a good annotator's votes predict its own held-out ones. This "
+        "does not protect against a lone source that is consistently wrong."
     ),
     sweeps=sweeps,
     checks=checks,

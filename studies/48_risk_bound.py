@@ -1,4 +1,4 @@
-"""Is the excess risk C·ε + O(β(n)) + O(√(Comp/N)), with a matching lower bound? (§5)"""
+"""Is the excess risk at most C·ε + O(β(n)) + O(√(Comp/N)), and is the first term needed? (§5)"""
 
 from typing import Any
 
@@ -22,14 +22,23 @@ def mean_head_risk(noise: float, n: int) -> float:
 
 
 def heads(rng: np.random.Generator, noise: float, n: int) -> dict[str, float]:
-    """Two heads fitted to n items, of which a share ε have the wrong label."""
+    """Heads fitted to n items, of which a share ε have the wrong label. Those are random, or the
+    ones that lie furthest along a second feature, which turns the class means.
+    """
     y = rng.choice([-1, 1], n + 200)
     x = rng.normal(size=(len(y), D)) + y[:, None] * np.eye(D)[0]
     told = np.where(np.arange(n) < noise * n, -y[:n], y[:n])
     direction, nearest = told @ x[:n], KDTree(x[:n, :2]).query(x[n:, :2])[1]
     clean, noisy = np.mean(y[nearest] != y[n:]), np.mean(told[nearest] != y[n:])
-    risk = stats.norm.cdf(-direction[0] / np.linalg.norm(direction))
-    return {"risk": risk, "nearest": noisy, "predicted": clean + noise * (1 - 2 * clean)}
+    rank = np.argsort(np.argsort(y[:n] * x[:n, 1]))
+    turned = np.where(rank < noise * n, -y[:n], y[:n]) @ x[:n]
+    risk, skewed = (stats.norm.cdf(-v[0] / np.linalg.norm(v)) for v in (direction, turned))
+    return {
+        "risk": risk,
+        "skewed": skewed,
+        "nearest": noisy,
+        "predicted": clean + noise * (1 - 2 * clean),
+    }
 
 
 def backbones(rng: np.random.Generator, N: int, steps: int, tests: int) -> dict[str, Any]:
@@ -48,13 +57,13 @@ def backbones(rng: np.random.Generator, N: int, steps: int, tests: int) -> dict[
 
 def sweeps(preset: Preset) -> Sweeps:
     cells = sorted({(noise, 200) for noise in NOISES} | {(0.2, n) for n in SIZES})
-    grid = {"N": COUNTS, "steps": preset.pick(80, 150), "tests": 30}
+    grid = {"N": COUNTS, "steps": preset.pick(40, 150), "tests": 30}
     return {
         "heads": (
             sbm.Study(heads, [{"noise": e, "n": n} for e, n in cells]),
             preset.pick(600, 2000),
         ),
-        "backbones": (sbm.Study(backbones, grid), 24),
+        "backbones": (sbm.Study(backbones, grid), 16),
     }
 
 
@@ -64,35 +73,44 @@ def checks(data: Data, preset: Preset) -> Evidence:
     error = data["backbones"].pivot(index="replicate", columns="N", values="error")
     first, third = (error[count] - error[COUNTS[-1]] for count in (COUNTS[0], COUNTS[2]))
     cells, close = ["noise", "n"], {"below": 0.025, "above": 0.025}
-    floor = mean((largest.risk - BAYES) / largest.noise)
+    # The bound's constants: C = 1, and a class mean has a stability of order 1/n.
+    excess = fitted.melt(cells, ["risk", "skewed"], "flips").replace({"risk": "random"})
+    excess = excess.assign(over=(excess.value - BAYES) / (excess.noise + D / excess.n / 4))
+    many, falls = f"n = {SIZES[-1]:,} and ε = 0.2", mean(third - first / 2)
     return Evidence(
-        [Check.at_least(f"Excess risk over ε, class means, n = {SIZES[-1]:,}", floor, 0.05)],
         [
-            Check.curve("Risk of class means", fitted, "risk", cells, mean_head_risk, **close),
+            Check.curve("Excess over ε + D/(4n)", excess, "over", [*cells, "flips"], 1, above=0),
+            Check.at_most("Excess error at N = 16 less half that at N = 1", falls, 0),
+            Check.at_least(f"Excess with skewed flips, {many}", mean(largest.skewed - BAYES), 0.05),
+        ],
+        beyond=[
+            Check.at_most(f"Excess with random flips, {many}", mean(largest.risk - BAYES), 0.01),
+            Check.curve("Risk with random flips", fitted, "risk", cells, mean_head_risk, **close),
             Check.curve("Nearest neighbour less R₀ + ε(1 − 2R₀)", noisy, "gap", cells, 0, **close),
-            Check.at_most(
-                "Excess error at N = 16 less half that at N = 1", mean(third - first / 2), 0
-            ),
         ],
     )
 
 
 def figure(data: Data, fig: Figure) -> None:
     fitted = data["heads"]
+    fig.set_figheight(4.2)
     noise, size, count = fig.subplots(1, 3)
     for ax, x, rows in (
         (noise, "noise", fitted.query("n == 200")),
         (size, "n", fitted.query("noise == 0.2")),
     ):
-        sbm.plot.measured(ax, rows, x, "risk", label="class means")
+        sbm.plot.measured(ax, rows, x, "risk", label="class means, random flips")
+        sbm.plot.measured(ax, rows, x, "skewed", label="class means, skewed flips")
         sbm.plot.measured(ax, rows, x, "nearest", label="nearest neighbour")
         cells = rows.groupby(["noise", "n"]).predicted.mean().reset_index()
         sbm.plot.curve(ax, cells[x], list(map(mean_head_risk, cells.noise, cells.n)), "closed form")
         sbm.plot.curve(ax, cells[x], cells.predicted, "R₀ + ε(1 − 2R₀)", linestyle="--")
+        bound = BAYES + cells.noise + D / cells.n / 4
+        sbm.plot.curve(ax, cells[x], bound, "the bound", color="0.6", linewidth=2)
         sbm.plot.curve(ax, cells[x], [BAYES] * len(cells), "Bayes risk", linestyle=":")
     noise.set(title="(a) Wrong labels, n = 200", xlabel="ε", ylabel="risk")
     size.set(title="(b) Items in a task, ε = 0.2", xscale="log", ylabel="risk")
-    noise.legend()
+    fig.legend(*noise.get_legend_handles_labels(), loc="outside lower center", ncols=4)
     sbm.plot.measured(count, data["backbones"], "N", "error")
     count.set(
         title="(c) Training tasks", xscale="log", ylabel="5-shot error of the backbone", ylim=0
@@ -101,16 +119,28 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "risk-bound",
-    says="Excess risk is at most C·ε + O(β(n)) + O(√(Comp/N)), and a lower bound matches it.",
-    correction=(
-        "Risk does rise with ε and fall with n and N, but no lower bound in ε holds in general. A "
-        "head that averages, such as class means, has an excess that vanishes with n at any ε "
-        "below ½. The term in ε is attained by one that memorises, such as the nearest neighbour."
+    section="§5",
+    says=(
+        "The excess risk is at most C·ε, for a share ε of wrong pseudo-labels, plus a term for "
+        "the head's stability that falls with n, and one that falls with N. The first cannot be "
+        "dropped."
+    ),
+    assumes=(
+        "a uniformly stable head. The paper gives no constants, and does not state its lower "
+        "bound, which we read as a worst case over the wrong labels."
     ),
     method=(
-        "For ε and n: two normal classes in 20 dimensions, with a share ε of the labels flipped. "
-        "The nearest neighbour looks at two of the dimensions, and R₀ is its risk on clean labels. "
-        "For N: a backbone trained on that many synthetic tasks, whose excess is over N = 256."
+        "Two normal classes in D = 20 dimensions have a share ε of their labels flipped: at "
+        "random, or skewed, by a second feature. The stable head is the difference of the class "
+        "means, and the bound is checked as ε + D/(4n). The nearest neighbour, which is not "
+        "stable, looks at two dimensions, and R₀ is its risk on clean labels. For N, a backbone "
+        "trains on that many synthetic tasks, and its excess is over N = 256. Only that it falls "
+        "is tested, not its rate."
+    ),
+    beyond=(
+        "With random flips the bound is loose: the class means keep their direction, so their "
+        "excess vanishes as n grows. The nearest neighbour copies wrong labels, and its risk is "
+        "linear in ε at any n."
     ),
     sweeps=sweeps,
     checks=checks,

@@ -80,7 +80,7 @@ def checks(data: Data, preset: Preset) -> Evidence:
     return Evidence(
         [
             *found,
-            Check.curve("Overlap below it", below, "overlap", ["crowd"], 0, below=1, above=0.08),
+            Check.curve("Overlap below it", below, "overlap", ["crowd"], 0, above=0.08),
             Check.curve("p − q from counts", counts, "gap", by, gap, below=0.1, above=0.1),
         ]
     )
@@ -106,7 +106,12 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "privacy-shifts-threshold",
+    section="§9",
     says="Privacy changes p and q, and so the threshold. Shared moments can stand in for votes.",
+    assumes=(
+        "the planted model. The paper names local differential privacy and federated moments, and "
+        "tests neither."
+    ),
     method=(
         "Each answer is flipped with chance f = 1/(1 + e^ε), which turns p into f + (1 − 2f) p, "
         "and q alike. Recovery should end where those give τ = 1. The spectral method runs on the "

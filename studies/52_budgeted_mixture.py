@@ -84,7 +84,7 @@ def checks(data: Data, preset: Preset) -> Evidence:
                 "τ over brute force's, at its least", min(brute.found / brute.best), 0.995
             ),
             Check.at_most("Cost over the budget, at its most", brute.spent.max(), 1 + 1e-9),
-            Check.curve("Gain in overlap", rows, "gain", ["spend"], 0.05, below=0, above=1),
+            Check.curve("Gain in overlap", rows, "gain", ["spend"], 0.05, below=0),
             Check.curve(
                 "Accuracy less the promised", kept, "miss", ["wanted"], 0, below=0.02, above=0.02
             ),
@@ -123,7 +123,12 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "budgeted-mixture",
+    section="§9",
     says="With costs, the sources to pay for can be chosen by maximising a proxy for the SNR.",
+    assumes=(
+        "the planted model, with known p and q. The paper proposes a budget on the weights, or "
+        "skipping annotators. We take the second, and let each be asked at any rate."
+    ),
     method=(
         "Each annotator has a price for an answer and a greatest rate, and the proxy is τ. What is "
         "bought is rates, as weights cost nothing. The search is set against a grid on random "

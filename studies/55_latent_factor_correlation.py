@@ -78,7 +78,12 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "latent-factor-correlation",
+    section="§9",
     says="A shared nuisance biases estimates from agreement. One annotator free of it mends that.",
+    assumes=(
+        "annotators who are independent given the classes and a hidden nuisance. The paper "
+        "proposes the anchor and does not test it."
+    ),
     method=(
         "Three (0.7, 0.3) annotators each see half the pairs of two classes. A hidden coin moves "
         "their chance of a 1-vote by γ: one for each pair, or whether the two items have one "

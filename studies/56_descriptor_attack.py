@@ -12,7 +12,7 @@ from sbmsim.sweep import Check, Claim, Data, Evidence, Interval, Preset, Sweeps,
 
 N, MISSING = 40, {"GGGUU": 0.1, "GUUGG": 0.9}  # each domain's share of missing metadata
 PLAIN, FEATURES, ADVERSARIAL = "paper's descriptor", "features alone", "adversarial training"
-SEEDS, DIVERSE, VOTES = "ensemble of seeds", "ensemble of descriptors", "votes alone"
+ROBUST, SEEDS, VOTES = "ensemble, worst case", "ensemble, median", "votes alone"
 CLEAN, SHIFTED, FORGED, MIXED = (
     "clean",
     "shifted\nmetadata",
@@ -49,6 +49,16 @@ def versions(task: Any, rng: np.random.Generator) -> dict[str, Any]:
     }
 
 
+def safest(ensemble: list[Any], task: Any) -> np.ndarray:
+    """Each gate is asked under each plausible descriptor. Of their answers and the means of two,
+    this is the one that keeps the most τ if the least favourable answer is the right one.
+    """
+    answers = np.array([one.weights(told(task, x)) for one in ensemble for x in MISSING.values()])
+    answers /= np.linalg.norm(answers, axis=1, keepdims=True)
+    options = (answers[:, None] + answers).reshape(-1, answers.shape[1])
+    return max(options, key=lambda w: np.min(answers @ w) / np.linalg.norm(w))
+
+
 def trial(rng: np.random.Generator, steps: int, tests: int) -> dict[str, Any]:
     meta, tasks = sbm.meta, drawn(300, rng)
 
@@ -57,54 +67,54 @@ def trial(rng: np.random.Generator, steps: int, tests: int) -> dict[str, Any]:
         recipe = meta.Recipe(gate=gate, backbone=meta.Backbone(neighbors=0))
         return meta.fit(tasks, recipe, rng, steps=steps, learning_rate=0.01, progress=False)
 
-    plain, features, triangles, rows = fit(), fit("features"), fit("triangles"), []
+    ensemble, rows = [fit(), fit(), fit()], []
     members: dict[str, list[Any]] = {
-        PLAIN: [plain],
-        FEATURES: [features],
+        PLAIN: ensemble[:1],
+        FEATURES: [fit("features")],
         ADVERSARIAL: [fit(adversary=1)],
-        SEEDS: [plain, fit(), fit()],
-        DIVERSE: [plain, features, triangles],
-        VOTES: [triangles],
+        SEEDS: ensemble,
+        VOTES: [fit("triangles")],
     }
-    for number, task in enumerate(drawn(tests, rng)):
+    for task in drawn(tests, rng):
         for case, shown in versions(task, rng).items():
             said = {one: one.weights(shown) for one in set().union(*members.values())}
-            for gate, own in members.items():
-                w = np.median([said[one] for one in own], axis=0)
-                rows.append((number, case, gate, kept(w, task.domain)))
-    return pd.DataFrame(rows, columns=["task", "case", "gate", "kept"]).to_dict("list")
+            found = {
+                gate: np.median([said[x] for x in own], axis=0) for gate, own in members.items()
+            }
+            found[ROBUST] = safest(ensemble, shown)
+            rows += [(case, gate, kept(w, task.domain)) for gate, w in found.items()]
+    frame = pd.DataFrame(rows, columns=["case", "gate", "kept"])
+    return frame.groupby(["case", "gate"], sort=False, as_index=False).mean().to_dict("list")
 
 
 def sweeps(preset: Preset) -> Sweeps:
-    grid = {"steps": preset.pick(150, 300), "tests": 300}
-    return {"runs": (sbm.Study(trial, grid), preset.pick(1, 3))}
+    grid = {"steps": preset.pick(120, 300), "tests": preset.pick(30, 100)}
+    return {"runs": (sbm.Study(trial, grid), 12)}
 
 
 def checks(data: Data, preset: Preset) -> Evidence:
-    rows = unpack(data["runs"])
-    shares = rows.pivot(index=["replicate", "task"], columns=["gate", "case"], values="kept")
+    shares = unpack(data["runs"]).pivot(index="replicate", columns=["gate", "case"], values="kept")
 
     def lead(gate: str, case: str, over: tuple[str, str]) -> Interval:
         return mean(shares[gate, case] - shares[over])
 
     def helps(gate: str) -> tuple[str, Interval, float]:
-        return (
-            f"Share of τ regained against a forger: {gate}",
-            lead(gate, FORGED, (PLAIN, FORGED)),
-            0.25,
-        )
+        regained = lead(gate, FORGED, (PLAIN, FORGED))
+        return f"Share of τ regained against a forger: {gate}", regained, 0.25
 
-    works = [
-        Check.at_least("Share of τ lost to a forger", lead(PLAIN, CLEAN, (PLAIN, FORGED)), 0.25),
-        *(Check.at_least(*helps(gate)) for gate in (FEATURES, ADVERSARIAL, DIVERSE, VOTES)),
-    ]
-    exposed = lead(FEATURES, CLEAN, (FEATURES, MIXED))
+    exposed, price = lead(FEATURES, CLEAN, (FEATURES, MIXED)), lead(PLAIN, CLEAN, (ROBUST, CLEAN))
     return Evidence(
-        [*works, Check.at_least(*helps(SEEDS))],
         [
-            *works,
+            Check.at_least(
+                "Share of τ lost to a forger", lead(PLAIN, CLEAN, (PLAIN, FORGED)), 0.25
+            ),
+            *(Check.at_least(*helps(gate)) for gate in (FEATURES, ADVERSARIAL, ROBUST)),
+        ],
+        beyond=[
             Check.at_most(*helps(SEEDS)),
+            Check.at_least(f"Share of τ lost on clean tasks: {ROBUST}", price, 0.05),
             Check.at_least(f"Share of τ lost to shuffled features: {FEATURES}", exposed, 0.05),
+            Check.at_least(*helps(VOTES)),
         ],
     )
 
@@ -120,10 +130,8 @@ def figure(data: Data, fig: Figure) -> None:
     )
     left.set_ylim(0, 1.03)
     left.legend(loc="lower left")
-    clean = rows[rows.case == CLEAN].pivot(
-        index=["replicate", "task"], columns="gate", values="kept"
-    )
-    price = clean[[FEATURES, ADVERSARIAL, SEEDS, DIVERSE, VOTES]].rsub(clean[PLAIN], axis=0).melt()
+    clean = rows[rows.case == CLEAN].pivot(index="replicate", columns="gate", values="kept")
+    price = clean[[FEATURES, ADVERSARIAL, SEEDS, VOTES, ROBUST]].rsub(clean[PLAIN], axis=0).melt()
     sbm.plot.groups(right, price, "gate", "value")
     right.axhline(0, color="0.7", linewidth=0.8)
     right.set(title="(b) The price on clean tasks", xlabel="defence", ylabel="share of τ lost")
@@ -131,23 +139,28 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "descriptor-attack",
+    section="§9",
     says=(
-        "False metadata can drive the gate to a poor mixture. A descriptor from features alone, "
-        "adversarial training or an ensemble guards against it."
+        "False metadata can drive the gate to a poor mixture. It helps to read features alone, to "
+        "train against an adversary, or to have an ensemble choose the mixture that is best in "
+        "the worst case over plausible descriptors."
     ),
-    correction=(
-        "The attack works, and so do the first two defences. An ensemble helps only if most of its "
-        "members read something else: gates that share a descriptor are fooled together. A gate "
-        "that reads features is open to altered features in turn. Where the votes are enough, "
-        "reading only those is simplest and best."
+    assumes=(
+        "a gate that reads metadata in the descriptor, its summary of a task. The paper proposes "
+        "these defences and does not test them."
     ),
     method=(
         "Two domains differ in which three of five annotators are good, and in how much metadata "
-        "is missing. Gates with one hidden layer train by the leave-one-out loss. At test time the "
-        "votes are kept, and only what the gate is told changes: shifted metadata is unrelated to "
-        "the domain, and forged metadata names the other one. An ensemble takes the median of "
-        "three gates' weights; the diverse one reads the paper's descriptor, features, and the "
-        "votes' triangles. Intervals are over test tasks."
+        "is missing. Gates with one hidden layer train by the leave-one-out loss. At test time "
+        "the votes are kept, and only what the gate is told changes: shifted metadata is "
+        "unrelated to the domain, and forged metadata names the other one. The ensemble has three "
+        "gates, and its plausible descriptors are those of the two domains. Intervals are over "
+        "training runs."
+    ),
+    beyond=(
+        "It is the worst-case choice that helps: the ensemble's median is fooled like one gate. "
+        "That choice has a price on clean tasks, and a gate that reads features is open to "
+        "altered features in turn. Where the votes tell the domain, a gate can read only those."
     ),
     sweeps=sweeps,
     checks=checks,

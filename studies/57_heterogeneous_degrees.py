@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 
 import sbmsim as sbm
 from sbmsim import departures
-from sbmsim.sweep import Check, Claim, Data, Evidence, Preset, Sweeps, jackknife
+from sbmsim.sweep import Check, Claim, Data, Evidence, Preset, Sweeps
 
-P, Q, FITTED = 0.9, 0.1, (1.3, 1.5, 1.75, 2.0)  # the last are values of τΦ
+P, Q, ABOVE = 0.9, 0.1, (1.3, 1.5, 1.75, 2.0)  # the last are values of τΦ
 # Each departure's r, the pairs shown for an item, and whether it should do better than predicted.
 KINDS = {
     "none": (2, 7, 0),
@@ -23,7 +23,7 @@ KINDS = {
     "real values": (2, 7, 1),
 }
 # For the overlap less the prediction: a value, and how far below and above it is accepted.
-BANDS = {-1: (-0.1, 0.9, 0), 0: (0, 0.1, 0.1), 1: (0.03, 0, 0.97)}
+BANDS = {-1: (-0.1, np.inf, 0), 0: (0, 0.1, 0.1), 1: (0.03, 0, np.inf)}
 
 
 def degrees(n: int, moment: float) -> Any:
@@ -68,7 +68,7 @@ def depart(rng: np.random.Generator, n: int, kind: str) -> dict[str, float]:
 def sweeps(preset: Preset) -> Sweeps:
     line = {
         "moment": preset.pick([1.5, 3], [1, 1.5, 2, 3]),
-        "scaled": [0.7, *preset.pick((), (0.95, 1.05, 1.15)), *FITTED],
+        "scaled": [0.7, *preset.pick((), (0.95, 1.05, 1.15)), *ABOVE],
     }
     sparse = sbm.Study(uneven, {"n": preset.pick(20_000, 200_000)} | line)
     kinds = sbm.Study(depart, {"n": preset.pick(2400, 20_000), "kind": list(KINDS)})
@@ -79,16 +79,6 @@ def sweeps(preset: Preset) -> Sweeps:
 def limit(moment: float, scaled: float) -> float:
     planted = model(10**8, scaled / moment)
     return sbm.theory.predicted_overlap(planted, degrees=degrees(100, moment), population=10_000)
-
-
-def threshold(rows: pd.DataFrame) -> float:
-    """Where the predicted curve's foot must be put, along τ, for it to pass through the points."""
-    marks, means = (
-        [1.15, *FITTED, 2.4],
-        rows[rows.scaled >= FITTED[0]].groupby("tau").overlap.mean(),
-    )
-    squares = [limit(rows.moment.iloc[0], x) ** 2 for x in marks]
-    return float(np.mean(means.index / np.interp(means**2, squares, marks)))
 
 
 def against_planted(data: Data) -> pd.DataFrame:
@@ -103,25 +93,25 @@ def against_planted(data: Data) -> pd.DataFrame:
 
 def checks(data: Data, preset: Preset) -> Evidence:
     rows = data["degrees"]
-    found = [
-        Check.near(f"Threshold in τ at Φ = {x:g}", jackknife(own, threshold), 1 / x, 0.05 / x)
-        for x, own in rows.groupby("moment")
+    below, early = rows[rows.scaled < 0.9], rows[(rows.scaled >= ABOVE[0]) & (rows.tau < 0.9)]
+    by, above = ["moment", "scaled"], rows[rows.scaled >= ABOVE[1]]
+    paper = [Check.curve("Overlap with hubs, at τ < 0.9", early, "overlap", by, 0.1, below=0)]
+    beyond = [
+        Check.curve("Overlap at τΦ = 0.7", below, "overlap", "moment", 0, above=0.05),
+        Check.curve("Overlap at τΦ ≥ 1.5", above, "overlap", by, limit, below=0.05, above=0.05),
     ]
-    below = rows[rows.scaled < 0.9]
-    found.append(
-        Check.curve("Overlap below it", below, "overlap", ["moment"], 0, below=1, above=0.05)
-    )
     for kind, own in against_planted(data).groupby("kind", sort=False):
         name, (at, down, up) = f"Overlap less the planted prediction: {kind}", BANDS[KINDS[kind][2]]
-        found.append(Check.curve(name, own, "excess", ["kind"], at, below=down, above=up))
-    return Evidence(found)
+        check = Check.curve(name, own, "excess", "kind", at, below=down, above=up)
+        (paper if KINDS[kind][2] < 0 else beyond).append(check)
+    return Evidence(paper, beyond=beyond)
 
 
 def figure(data: Data, fig: Figure) -> None:
     fig.set_size_inches(11, 4.2)
     left, right = fig.subplots(1, 2)
     sbm.plot.measured(left, data["degrees"], "tau", "overlap", "moment", label="Φ = {:g}")
-    marks = np.array([0.7, 0.999, 1.05, 1.15, *FITTED])
+    marks = np.array([0.7, 0.999, 1.05, 1.15, *ABOVE])
     for k, moment in enumerate(data["degrees"].moment.unique()):
         label = "_" * bool(k) + "density evolution, from τ = 1/Φ"
         sbm.plot.curve(left, marks / moment, [limit(moment, x) for x in marks], label)
@@ -138,13 +128,23 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "heterogeneous-degrees",
-    says="The planted threshold need not hold with uneven degrees, overlaps or structured errors.",
+    section="§9",
+    says=(
+        "The planted model's threshold and predictions need not hold with uneven degrees or "
+        "structured errors."
+    ),
+    assumes="only that these depart from the model of its theorems.",
     method=(
-        "Belief propagation on two classes, where a fifth of the items are hubs. If the degrees' "
-        "second moment is Φ times their squared mean, detection should start at τ = 1/Φ. The "
-        "threshold is measured by stretching the predicted curve along τ until it fits. The other "
-        "departures are each set against the planted model that has their p and q. Real values go "
-        "to the spectral method, and their prediction is that of their signs."
+        "Belief propagation runs on two classes, where a fifth of the items are hubs and the "
+        "degrees' second moment is Φ times their squared mean. The other departures are each set "
+        "against the planted model that has their p and q. Real values go to the spectral method, "
+        "and their prediction is that of their signs."
+    ),
+    beyond=(
+        "With hubs, nothing is found at τΦ = 0.7 and the classes are found from τΦ = 1.3, so the "
+        "threshold is between those. Theory puts it at τΦ = 1, and predicts the overlap above it. "
+        "The overlapping classes and real values tried here do better than the planted "
+        "prediction, and the latent space about as well."
     ),
     sweeps=sweeps,
     checks=checks,

@@ -54,9 +54,11 @@ def checks(data: Data, preset: Preset) -> Evidence:
         [
             Check.curve(near, slight, "overlap", by, if_equal, below=0.06, above=0.06),
             Check.at_most(f"Their greatest τ with {SCARCE} pairs an item", tau, 1),
-            Check.curve(early, scarce, "overlap", ["shares"], 0.05, below=0, above=1),
+            Check.curve(early, scarce, "overlap", ["shares"], 0.05, below=0),
+        ],
+        beyond=[
             Check.curve("Belief propagation", runs, "overlap", by, limit, below=0.05, above=0.05),
-        ]
+        ],
     )
 
 
@@ -80,16 +82,22 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "unequal-classes",
+    section="§5, §9",
     says=(
         "The recovery theory for equal classes extends to unequal ones by perturbation, but its "
         "threshold need not stay sharp when they are far from equal."
     ),
+    assumes="independent annotators with one p and one q.",
     method=(
         "One annotator with q = 1 − p is shown more and more pairs. Belief propagation, which "
         "knows the shares, is set against density evolution for those shares and for equal ones. "
         "An overlap above 0 beats putting every item in the largest class, so it cannot occur "
         "below a sharp threshold. Nearly equal classes are tested away from τ = 1, where a "
         "perturbation has its greatest effect."
+    ),
+    beyond=(
+        "Density evolution with the true shares predicts the overlap of belief propagation, for "
+        "all three sets of shares."
     ),
     sweeps=sweeps,
     checks=checks,

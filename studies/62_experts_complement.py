@@ -62,10 +62,10 @@ def checks(data: Data, preset: Preset) -> Evidence:
     tau, exponent = sbm.theory.ks_ratio, sbm.theory.error_exponent
     alone, capped = runs[runs.share == 0], "One expert places at most half of the items"
     return Evidence(
-        [Check.at_least(name, jackknife(runs[runs.pairs == BUDGET], lead), -0.05)],
-        [
+        [Check.at_most(name, jackknife(runs[runs.pairs == BUDGET], lead), -0.05)],
+        beyond=[
             Check.near("τ of one expert over that of two", tau(one) / tau(two), 2, 0.01),
-            Check.curve(capped, alone, "overlap", by, 1 / 3, below=1, above=0.03),
+            Check.curve(capped, alone, "overlap", by, 1 / 3, above=0.03),
             Check.curve("Belief propagation", runs, "overlap", by, limit, below=0.06, above=0.06),
             Check.near("Error exponent of one expert", exponent(one), 0, 0.01),
             # Some rivals differ only to one expert, whose 4 pairs each add (√0.9 − √0.1)² = 0.4.
@@ -108,20 +108,22 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "experts-complement",
+    section="§9",
     says=(
-        "The SNR of the mixed votes decides how good the partition is. The paper derives this for "
-        "annotators with one p and one q, and leaves those who merge classes outside its theorems."
+        "Annotators who merge classes fall outside the recovery theorems, so the SNR need not say "
+        "how good their partition is."
     ),
+    assumes="only that such annotators depart from one p and one q.",
     method=(
-        "This tests whether the rule reaches past that assumption. There are four equal classes, "
-        "and two experts who each see only two groups of two, with p = 0.9 and q = 0.1 on their "
-        "own groups. The same number of pairs goes to one expert or is divided between both. "
-        "Belief propagation, which knows their tables, is set against density evolution."
+        "There are four equal classes, and two experts who each see only two groups of two, with "
+        "p = 0.9 and q = 0.1 on their own groups. The same number of pairs goes to one expert or "
+        "is divided between both. Belief propagation, which knows their tables, is set against "
+        "density evolution."
     ),
-    correction=(
-        "No one such ratio orders annotators who merge classes. τ follows the best-seen contrast "
-        "and says when something is found. The error exponent follows the two classes that are "
-        "hardest to tell apart, and says whether all of them are."
+    beyond=(
+        "τ does not order these two either. It follows the contrast that is best seen, and says "
+        "when something is found. The error exponent follows the two classes that are hardest to "
+        "tell apart, and orders them rightly."
     ),
     sweeps=sweeps,
     checks=checks,

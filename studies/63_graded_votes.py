@@ -74,10 +74,12 @@ def checks(data: Data, preset: Preset) -> Evidence:
         [
             Check.at_least(f"{lost} cutting five grades", jackknife(graded, loss), 0.05),
             Check.at_least(f"{lost} the best cut of real scores", jackknife(real, loss), 0.05),
-            Check.curve("Overlap after a poor cut", far, "overlap", by, 0, below=1, above=0.1),
+            Check.curve("Overlap after a poor cut", far, "overlap", by, 0, above=0.1),
+        ],
+        beyond=[
             Check.curve("Belief propagation", runs, "overlap", by, limit, below=0.07, above=0.07),
             Check.near("Share of τ in the signs of faint Gaussian scores", faint, 2 / np.pi, 0.01),
-        ]
+        ],
     )
 
 
@@ -116,15 +118,21 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "graded-votes",
+    section="§9",
     says=(
         "A source may be better described by a weighted similarity than by yes-or-no votes, and "
         "then how it is calibrated is a central choice."
     ),
+    assumes="scores that are independent given the classes.",
     method=(
         "Two equal classes, and one annotator who gives five grades or a Gaussian score. The "
         "scores are sampled, and then either kept or cut to yes or no, as the paper's §3 does with "
         "similarities. Belief propagation knows the law of what it is given, and is set against "
         "density evolution. No other cut of the five grades keeps more of τ than the one used."
+    ),
+    beyond=(
+        "Density evolution predicts each of these overlaps. The signs of faint Gaussian scores "
+        "keep 2/π of their τ."
     ),
     sweeps=sweeps,
     checks=checks,

@@ -59,11 +59,13 @@ def checks(data: Data, preset: Preset) -> Evidence:
     name, top = f"Overlap at τ = {BELOW}", ceiling(BELOW)
     return Evidence(
         [
-            Check.curve(f"{name} with no labels", none, "overlap", by, 0, below=1, above=0.05),
-            Check.curve(f"{name} with some", some, "overlap", by, 0.1, below=0, above=1),
-            Check.curve(f"{name}, against its ceiling", some, "overlap", by, top, below=1, above=0),
+            Check.curve(f"{name} with no labels", none, "overlap", by, 0, above=0.05),
+        ],
+        beyond=[
+            Check.curve(f"{name} with some", some, "overlap", by, 0.1, below=0),
+            Check.curve(f"{name}, against its ceiling", some, "overlap", by, top, above=0),
             Check.curve("Belief propagation", runs, "overlap", by, limit, below=0.05, above=0.05),
-        ]
+        ],
     )
 
 
@@ -92,16 +94,21 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "known-labels",
+    section="§5",
     says=(
         "Where the votes are below the threshold, no procedure without labels recovers the "
         "classes, and its error stays above a constant."
     ),
+    assumes="equal classes, and nothing to go by but the votes.",
     method=(
-        "Two equal classes, and one annotator with p = 0.75 and q = 0.25. The paper uses no labels "
-        "in training, so this tests its limit and asks how much of it depends on that. Some labels "
-        "are revealed at random and held fixed, and belief propagation is scored on the other "
-        "items alone. The threshold should vanish, but the constant error should not: the ceiling "
-        "is the overlap of an item that knows every other label."
+        "Two equal classes, and one annotator with p = 0.75 and q = 0.25. Belief propagation "
+        "knows the model. Outside the assumptions, some labels are revealed at random and held "
+        "fixed, and the other items alone are scored. The ceiling is the overlap of an item that "
+        "knows every other label."
+    ),
+    beyond=(
+        "A few known labels remove the threshold, but not the constant error: the overlap stays "
+        "under the ceiling."
     ),
     sweeps=sweeps,
     checks=checks,

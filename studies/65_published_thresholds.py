@@ -448,6 +448,7 @@ def figure(data: Data, fig: Figure) -> None:
 
 CLAIM = Claim(
     "published-thresholds",
+    section="the literature behind §5",
     says=(
         "The block-model results that the paper's recovery theory rests on: detection starts at "
         "the Kesten–Stigum threshold, also for the Bethe Hessian and with labelled edges, uneven "
@@ -455,6 +456,7 @@ CLAIM = Claim(
         "and revealed labels smooth the transition. Exact recovery starts where the "
         "Chernoff–Hellinger divergence reaches 1."
     ),
+    assumes="each source's own model.",
     method=(
         "The paper appeals to this theory without citing it. Each published number or formula is "
         "written out in the study, and set against the suite's theory and against simulation on "

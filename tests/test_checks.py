@@ -79,3 +79,18 @@ OPEN = Check.at_most("", Interval(0, -1, 1), 0)
 )
 def test_verdicts(paper, correction, verdict):
     assert Evidence(paper, correction).verdict == verdict
+
+
+def test_a_bound_predicts_no_value_and_a_curve_must_be_able_to_fail():
+    frame = pd.DataFrame({"x": 0, "y": np.linspace(0.4, 0.6, 20)})
+    bounds = Check.at_most("a", 0, 1), Check.curve("b", frame, "y", "x", 0.1, below=0)
+    assert [np.isnan(check.predicted) and check.passed for check in bounds] == [True, True]
+    assert Check.curve("c", frame, "y", "x", 0.5, above=0.2).predicted == 0.5
+    with pytest.raises(ValueError, match="could not fail"):
+        Check.curve("d", frame, "y", "x", 0.5)
+
+
+def test_checks_beyond_the_claim_leave_its_verdict_alone():
+    passing, failing = Check.at_most("a", 0, 1), Check.at_most("b", 2, 1)
+    assert Evidence([passing], beyond=[failing]).verdict == "holds"
+    assert Evidence([failing], beyond=[passing]).verdict == "refuted"

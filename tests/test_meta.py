@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -59,6 +60,47 @@ def test_the_gate_beats_fixed_mixtures_on_unseen_domains(gate, unseen):
     scores = meta.evaluate(gate, *unseen, ["gate", "learner", "uniform", "oracle"], 0, r_given=True)
     assert lead(scores, "gate", "uniform").low > 0.3
     assert lead(scores, "learner", "oracle").value > -0.06
+
+
+def test_a_lone_good_annotator_is_found():
+    """Over seeds it gets 0.9 ± 0.05 of the weight: a chance below 1e-4 to fail."""
+    tasks, _ = meta.synthetic_tasks(100, "GUU", 0, **SMALL)
+    gate = meta.fit(tasks, VOTES_ONLY, 0, steps=150)
+    assert np.mean([gate.weights(task).a0 for task in tasks[:30]]) > 0.6
+
+
+def test_a_key_that_says_nothing_of_the_classes_gets_no_weight():
+    """Its links are cliques, so its held-out ones are easy to predict. It gets 0.03 ± 0.015."""
+    tasks, _ = meta.captioned_tasks(100, "archive", 0)
+    gate = meta.fit(tasks, VOTES_ONLY, 0, steps=150)
+    assert np.mean([abs(gate.weights(task).key) for task in tasks[:30]]) < 0.1
+
+
+def test_early_stopping_takes_back_a_network_that_overfits():
+    """A wide network at a high rate learns 12 tasks by heart. Over seeds 0.15 ± 0.04 is saved."""
+    tasks, _ = meta.synthetic_tasks(12, "GG", 0, n=40, r=4, rate=0.4)
+    unseen, found = meta.synthetic_tasks(30, "GG", 1, n=40, r=4), []
+    for stops in (True, False):
+        recipe = meta.Recipe(backbone=meta.Backbone(hidden=256, early_stopping=stops))
+        learner = meta.fit(tasks, recipe, 0, steps=150, learning_rate=0.05)
+        found.append(meta.evaluate(learner, *unseen, "uniform", 0, shots=3).shot_accuracy.mean())
+    assert found[0] > found[1] + 0.02
+
+
+def test_the_largest_task_is_learned_and_partitioned_in_little_memory():
+    """Its dense matrix alone would take 100 MB. The limit at τ = 4 is an overlap of 0.96."""
+    model = sbm.Model(5000, 2, [sbm.Annotator(0.8, 0.2, 4 / 5000)] * 3, features=1)
+    (task,), (truth,) = meta.subspace_tasks(1, model, 8, 0)
+
+    def labels():
+        return meta.fit([task], rng=0, steps=2).partition(task, 2, 0)
+
+    assert sbm.overlap(labels(), truth.labels) > 0.9
+    tracemalloc.start()
+    labels()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 70e6
 
 
 def test_an_untrained_gate_is_uniform(tasks):

@@ -16,6 +16,7 @@ _FOLDS, _SURE = (
     10,
     3.0,
 )  # of cross-validation, and the standard errors from which a direction counts
+_MOST_FAINT = 32  # directions that are tried
 _EVEN = 1.2  # the odds in favour of even noise, as a factor on its score
 _MOST_EXPLAINED = 0.9  # of a direction's variance, by the classes
 _CLEAR = 1.0  # the nats that two items of a class tell of each other, from which features are clear
@@ -86,6 +87,7 @@ def shared_subspace(x: Array, scores: sparse.csr_array, task: Array, most: int) 
     use that together with the votes (Deshpande, Sen, Montanari and Mossel, 2018). Where it is not,
     Fisher's directions do better, and cross-validation chooses between the two.
     """
+    most = min(most, _MOST_FAINT)
     fold = (task if task.max() >= _FOLDS - 1 else np.arange(len(x))) % _FOLDS
     mixed, returns = scores @ x, scores.power(2).sum(1)[:, None]
     total, between = x.T @ x, x.T @ mixed

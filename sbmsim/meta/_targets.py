@@ -23,6 +23,7 @@ from ._table import Table
 # it. A lone good one is then found once the others have faded. Holding out pairs is no check on one
 # who errs item by item, so that one keeps next to nothing.
 _OWN, _OWN_BY_ITEM = 0.3, 0.01
+_PRIOR = 0.02  # the signal that all are granted, so that faint votes get even weights, not noise
 _LEAST_DISPERSION = 0.1
 # A view of the features errs as the backbone does, and adds little to it. Its noise grows by this
 # times the squared covariance of their errors.
@@ -73,6 +74,7 @@ def leave_one_out(
             labels = partition(channels[k]) if own else labels
             noise[k] *= max(_dispersion(table.links(c[k])[0], labels), _LEAST_DISPERSION)
     signal /= 2 * out
+    signal[0] += _PRIOR * excess[0].any(1)
     return Targets(np.float32(signal), np.float32(noise * 2 * (terms**2 @ table.count) / n))
 
 

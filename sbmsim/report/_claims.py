@@ -17,6 +17,7 @@ from ._errors import CommandError
 from ._output import finite, render_page, write_json, write_page
 
 FORMAT = 1
+_OPTIONAL = {"section": "", "assumes": "", "beyond": "", "checks_beyond": []}  # in a file
 
 
 class Finding(NamedTuple):
@@ -62,8 +63,12 @@ def earlier_report(out: Path) -> dict[str, dict[str, Any]]:
         if summary["format"] > FORMAT:
             raise CommandError(f"{path} is from a newer sbmsim: upgrade, or use another --out")
         run = {name: summary[name] for name in ("preset", "device", "seed", "provenance")}
-        render_page("claims.html", summary | {"pictures": {}})  # every field must be there
-        return {claim["id"]: {"earlier": run} | claim for claim in summary["claims"]}
+        claims = [{"earlier": run} | claim for claim in summary["claims"]]
+        claims = [
+            claim | {k: v for k, v in _OPTIONAL.items() if k not in claim} for claim in claims
+        ]
+        render_page("claims.html", summary | {"claims": claims, "pictures": {}})  # all is there
+        return {claim["id"]: claim for claim in claims}
     except (ValueError, KeyError, TypeError, TemplateError) as error:
         raise CommandError(
             f"{path} is not a report that can be added to ({error}): move it, or use another --out"
@@ -81,15 +86,19 @@ def _claim(finding: Finding, preset: Preset, seed: int) -> dict[str, Any]:
         "study": finding.study,
         "verdict": evidence.verdict,
         "figure": f"{claim.id}.png",
+        "section": claim.section,
         "says": claim.says,
+        "assumes": claim.assumes,
         "method": claim.method,
         "correction": claim.correction,
+        "beyond": claim.beyond,
         "command": shlex.join(command),
         "sweeps": [_sweep(name, *sweep) for name, sweep in finding.sweeps.items()],
         "trials": finding.trials_run + finding.trials_reused,
         "warnings": dict(finding.warnings),
         "checks": [_check(check, "paper") for check in evidence.paper]
         + [_check(check, "correction") for check in evidence.correction],
+        "checks_beyond": [_check(check, "beyond") for check in evidence.beyond],
     }
 
 

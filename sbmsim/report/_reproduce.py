@@ -88,6 +88,7 @@ def _checked_evidence(study: str, claim: Claim, evidence: Any) -> Evidence:
         raise CommandError(f"{study}: checks must return Evidence([…]), not {evidence!r:.200}")
     if not evidence.paper:
         raise CommandError(f"{study}: its Evidence has no check of the claim")
-    if evidence.correction and not claim.correction:
-        raise CommandError(f"{study}: it checks a correction, so state one in Claim(correction=…)")
+    for part in ("correction", "beyond"):
+        if getattr(evidence, part) and not getattr(claim, part):
+            raise CommandError(f"{study}: it has checks for {part}, so state it in Claim({part}=…)")
     return evidence

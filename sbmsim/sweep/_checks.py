@@ -18,7 +18,10 @@ from .._base.intervals import FALSE_ALARM, Interval, mean
 
 @dataclass(frozen=True)
 class Check:
-    """Make one with `near`, `at_most`, `at_least` or `curve`. A plain number counts as exact."""
+    """Make one with `near`, `at_most`, `at_least` or `curve`. A plain number counts as exact.
+
+    `band` holds the accepted values. `predicted` is NaN for a mere bound, which predicts no value.
+    """
 
     name: str
     measured: Interval
@@ -34,11 +37,11 @@ class Check:
 
     @classmethod
     def at_most(cls, name: str, measured: Interval | float, bound: float) -> Check:
-        return cls(name, _interval(measured), float(bound), (-math.inf, float(bound)))
+        return cls(name, _interval(measured), math.nan, (-math.inf, float(bound)))
 
     @classmethod
     def at_least(cls, name: str, measured: Interval | float, bound: float) -> Check:
-        return cls(name, _interval(measured), float(bound), (float(bound), math.inf))
+        return cls(name, _interval(measured), math.nan, (float(bound), math.inf))
 
     @classmethod
     def curve(
@@ -49,14 +52,17 @@ class Check:
         by: str | Sequence[str],
         predicted: Callable[..., float] | float,
         *,
-        below: float,
-        above: float,
+        below: float = math.inf,
+        above: float = math.inf,
     ) -> Check:
         """In every cell of `by`, mean y is at most `below` under and `above` over the prediction.
 
-        `predicted` is a number, or a function of the columns `by`, in order. The cells share the
-        false-alarm rate, and the worst one is reported.
+        `predicted` is a number, or a function of the columns `by`, in order. With just `below=0` or
+        `above=0` it is a bound. The cells share the false-alarm rate, and the worst is reported.
         """
+        if below == above == math.inf:
+            raise ValueError(f"the check {name!r} could not fail: give below, above or both")
+        is_bound = {below, above} == {0, math.inf}
         by = [by] if isinstance(by, str) else list(by)
         cells, checks = frame.groupby(by, dropna=False)[y], []
         for key, values in cells:
@@ -64,7 +70,8 @@ class Check:
             where = ", ".join(f"{column} = {at}" for column, at in zip(by, key, strict=True))
             label = f"{name} (worst of {len(cells)}: {where})" if len(cells) > 1 else name
             interval = mean(values, false_alarm=FALSE_ALARM / len(cells))
-            checks.append(cls(label, interval, expected, _band(expected, below=below, above=above)))
+            band = _band(expected, below=below, above=above)
+            checks.append(cls(label, interval, math.nan if is_bound else expected, band))
         if not checks:
             raise ValueError(f"the check {name!r} has no trials to look at")
         return min(checks, key=_standing)
@@ -80,13 +87,18 @@ class Check:
 
 @dataclass(frozen=True)
 class Evidence:
-    """Checks of the claim as the paper words it, and of the statement offered in its place."""
+    """Checks of the claim within its assumptions, and of the statement offered in its place.
+
+    Those in `beyond` go outside the assumptions, or say more than the claim. They are reported, and
+    have no part in the verdict.
+    """
 
     paper: Sequence[Check]
     correction: Sequence[Check] = ()
+    beyond: Sequence[Check] = ()
 
     def __post_init__(self) -> None:
-        for name in ("paper", "correction"):
+        for name in ("paper", "correction", "beyond"):
             given = getattr(self, name)
             checks = tuple(given) if isinstance(given, Iterable) else (given,)
             for wrong in (check for check in checks if not isinstance(check, Check)):

@@ -36,7 +36,11 @@ class Preset:
 
 @dataclass(frozen=True)
 class Claim:
-    """A statement and the experiment that tests it. A study file defines one, named CLAIM."""
+    """A statement and the experiment that tests it. A study file defines one, named CLAIM.
+
+    `section` is where the paper makes the statement, and `assumes` is what it takes for granted.
+    `correction` and `beyond` are the statements that the `Evidence` of those names supports.
+    """
 
     id: str
     _: KW_ONLY
@@ -45,12 +49,15 @@ class Claim:
     sweeps: Callable[[Preset], Sweeps]
     checks: Callable[[Data, Preset], Evidence]
     figure: Callable[[Data, Figure], None]
+    section: str = ""
+    assumes: str = ""
     correction: str = ""
+    beyond: str = ""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\w[\w-]*", self.id):  # it names files
             raise ValueError(f"a claim's id takes letters, digits, - and _, not {self.id!r}")
-        for name in ("says", "method", "correction"):
+        for name in ("says", "method", "section", "assumes", "correction", "beyond"):
             if not isinstance(value := getattr(self, name), str):
                 raise TypeError(f"a claim's {name} must be text, not {value!r}")
         for name in ("sweeps", "checks", "figure"):

@@ -5,7 +5,7 @@ found and the seed to draw its votes with.
 """
 
 from ._inequalities import check_bound, check_inequality
-from ._models import models
+from ._models import models, random_model
 from ._partitioner import check_partitioner
 from ._search import Counterexample
 from ._votes import Sample, samples, votes, weights
@@ -17,6 +17,7 @@ __all__ = [
     "check_inequality",
     "check_partitioner",
     "models",
+    "random_model",
     "samples",
     "votes",
     "weights",

@@ -1,4 +1,4 @@
-"""A strategy for models that are easy to read, on a chosen side of a threshold."""
+"""Models on a chosen side of a threshold: from a Hypothesis strategy, or from a seed."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,6 +9,7 @@ from hypothesis import reject
 from hypothesis import strategies as st
 
 from .._base.checks import positive, whole
+from .._base.random import Rng
 from ..planted import Annotator, Channel, Model, zipf_sizes
 from ..planted._channel import MAX_TABLE
 from ..theory import ks_ratio
@@ -113,6 +114,26 @@ def models(
         return _scaled(model, most, ratio, wanted, band) or reject()
 
     return models()
+
+
+def random_model(
+    n: int, tau: float, rng: Rng = None, *, r: Bounds = (2, 4), K: Bounds = (1, 4)
+) -> Model:
+    """A model within the paper's assumptions, for a trial that tests a general statement.
+
+    It has equal classes and independent annotators, each with a gap p − q from 0.3 to 0.8. Their
+    rates are within a factor of 4 of each other, and give the ratio `tau` as n grows. `r` and `K`
+    are numbers, or (least, most). One seed gives the same annotators at any n and `tau`.
+    """
+    rng, ranges = np.random.default_rng(rng), (bounds("r", r, 2), bounds("K", K, 1))
+    classes, count = (int(rng.integers(*ends, endpoint=True)) for ends in ranges)
+    gap, pairs = rng.uniform(0.3, 0.8, count), 4 ** rng.random(count)
+    q = rng.uniform(0.05, 0.95 - gap)
+    mean = q + gap / classes
+    pairs *= positive("tau", tau) * classes**2 / np.sum(pairs * gap**2 / (mean * (1 - mean)))
+    if pairs.max() > whole("n", n):
+        raise ValueError(f"tau = {tau:g} needs {pairs.max():.0f} pairs an item here: raise n")
+    return Model(n, classes, list(map(Annotator, q + gap, q, pairs / n)))
 
 
 @st.composite

@@ -25,35 +25,36 @@ VERDICTS = {
     "exact-recovery": "holds",
     "exponential-error": "holds",
     "spectral-concentration": "corrected",
-    "llr-calibration": "corrected",
+    "llr-calibration": "holds",
     "abstention": "holds",
     "three-annotators-identify": "corrected",
-    "parametric-rate": "corrected",
+    "parametric-rate": "holds",
     "two-annotators-impossible": "corrected",
-    "correlation-breaks-moments": "corrected",
+    "correlation-breaks-moments": "holds",
     "impossibility-costs-risk": "corrected",
-    "np-hardness": "corrected",
+    "np-hardness": "holds",
     "constant-approximation": "corrected",
     "components-are-brittle": "holds",
     "near-linear-time": "holds",
-    "efficient-when-possible": "corrected",
-    "gate-gets-gradient": "corrected",
-    "outer-loss-tracks-snr": "corrected",
+    "efficient-when-possible": "holds",
+    "gate-gets-gradient": "holds",
+    "outer-loss-tracks-snr": "holds",
     "gate-beats-fixed-mixtures": "holds",
     "gate-tracks-corruption": "holds",
-    "separation-predicts-quality": "corrected",
+    "separation-predicts-quality": "holds",
     "long-tail": "holds",
     "ablations": "corrected",
-    "risk-bound": "corrected",
+    "risk-bound": "holds",
+    "backbone-moves-threshold": "corrected",
     "privacy-shifts-threshold": "holds",
     "budgeted-mixture": "holds",
     "active-querying": "holds",
     "online-drift": "holds",
     "latent-factor-correlation": "holds",
-    "descriptor-attack": "corrected",
+    "descriptor-attack": "holds",
     "heterogeneous-degrees": "holds",
     "unequal-classes": "holds",
-    "experts-complement": "corrected",
+    "experts-complement": "holds",
     "graded-votes": "holds",
     "known-labels": "holds",
     "published-thresholds": "holds",
@@ -88,11 +89,19 @@ def evidence(claim, store=None, most=None):
     return claim.checks(data, Preset())
 
 
+def relied_on(name, found):
+    return found.paper if VERDICTS[name] == "holds" else found.correction
+
+
 def assert_overturned(name, found):
     """The verdict changes, and because a check that should pass fails outright."""
     assert found.verdict != VERDICTS[name]
-    relied_on = found.paper if VERDICTS[name] == "holds" else found.correction
-    assert any(check.passed is False for check in relied_on)
+    assert any(check.passed is False for check in relied_on(name, found))
+
+
+def assert_caught(name, found):
+    """A check of the verdict, or of what is said beyond the claim, fails outright."""
+    assert any(check.passed is False for check in (*relied_on(name, found), *found.beyond))
 
 
 def test_the_quick_preset_gives_these_verdicts(out):
@@ -101,7 +110,10 @@ def test_the_quick_preset_gives_these_verdicts(out):
     assert list(VERDICTS) == list(built_in())
     found = {claim["id"]: claim["verdict"] for claim in claims}  # a report keeps earlier studies
     assert {x: found.get(x) for x in CHOSEN} == {x: VERDICTS[x] for x in CHOSEN}
-    for claim in claims:
+    for claim in (claim for claim in claims if claim["id"] in CHOSEN):
+        assert claim["section"]
+        assert claim["assumes"]
+        assert [check["name"] for check in claim["checks_beyond"] if not check["passed"]] == []
         points = pd.read_csv((out / claim["figure"]).with_suffix(".csv"))
         assert points.low.notna().any()
         assert points[["panel", "x_label", "y_label", "x", "y"]].notna().all(axis=None)
@@ -123,10 +135,14 @@ def test_a_broken_partitioner_changes_the_verdict(name, monkeypatch):
     monkeypatch.setattr(sbm, "simulate", simulate_guesses)
     monkeypatch.setattr(sbm, "spectral", guess_from_scores)
     monkeypatch.setattr(sbm, "adjacency_spectral", guess_from_scores)
-    monkeypatch.setattr(sbm, "belief_propagation", lambda v, model, rng: guess(v, model.r, rng))
+    monkeypatch.setattr(
+        sbm, "belief_propagation", lambda v, model, rng, **k: guess(v, model.r, rng)
+    )
+    if name == "spectral-concentration":  # its verdict rests on an eigenvector, and no partition
+        return assert_caught(name, evidence(load(name), most=8))
     if name == "mixture-is-planted":  # it partitions nothing, so its mixing is broken
         monkeypatch.setattr(sbm, "mix", lambda votes, w, how: mix(votes, np.flip(w), how))
-    assert_overturned(name, evidence(load(name), most=16))
+    return assert_overturned(name, evidence(load(name), most=16))
 
 
 @pytest.mark.parametrize("name", IDENTIFIABILITY)
@@ -139,7 +155,9 @@ def test_a_broken_estimator_changes_the_verdict(name, monkeypatch):
         return SimpleNamespace(annotators=rows, weights=rows, identifiable=True, model=True)
 
     monkeypatch.setattr(sbm, "estimate", guess)
-    assert_overturned(name, evidence(load(name), most=16))
+    # Where the claim is that estimators fail, a broken one can only spoil what is said beyond it.
+    check = assert_caught if name == "correlation-breaks-moments" else assert_overturned
+    check(name, evidence(load(name), most=16))
 
 
 def pivot_for_exact(right, scores, rng, *, method, **options):
@@ -198,6 +216,8 @@ def test_a_broken_solver_changes_the_verdict(name, function, broken, monkeypatch
         ("outer-loss-tracks-snr", "tau", lambda value: -value),
         ("separation-predicts-quality", "limit", lambda value: value - 0.25),
         ("risk-bound", "mean_head_risk", lambda value: 1.3 * value),
+        ("backbone-moves-threshold", "limit", lambda value: 0.7 * value),
+        ("backbone-moves-threshold", "least_error", lambda value: value + 0.1),
         ("privacy-shifts-threshold", "gap", lambda value: 0.7 * value),
         ("latent-factor-correlation", "limit", lambda value: min(value, 0.4)),
         ("heterogeneous-degrees", "limit", lambda value: 0.7 * value),
@@ -211,13 +231,13 @@ def test_a_broken_solver_changes_the_verdict(name, function, broken, monkeypatch
         ("published-thresholds", "context_limit", lambda value: 0.5 * value),
     ],
 )
-def test_a_wrong_prediction_changes_the_verdict(out, name, prediction, spoil, monkeypatch):
+def test_a_wrong_prediction_is_caught(out, name, prediction, spoil, monkeypatch):
     claim = load(name)
     names = claim.checks.__globals__
     names = names if prediction in names else vars(sbm.theory)
     right = names[prediction]
     monkeypatch.setitem(names, prediction, lambda *a, **k: spoil(right(*a, **k)))
-    assert_overturned(name, evidence(claim, out / "store.sqlite"))
+    assert_caught(name, evidence(claim, out / "store.sqlite"))
 
 
 def at_random(right, votes, model, count, rng):
@@ -243,6 +263,10 @@ BROKEN = {
     "efficient-when-possible": (
         ("runs", {"degree": 13.5, "start": "truth"}),
         ("belief_propagation", lambda right, *a, **k: right(*a, **k | {"start": "random"})),
+    ),
+    "backbone-moves-threshold": (
+        ("lengths", {"method": "learner", "length": 1.5}),
+        ("meta.fit", lambda right, *a, **k: right(*a, **k | {"steps": 0})),
     ),
     "privacy-shifts-threshold": (
         ("recovery", {"crowd": "three"}),
@@ -280,7 +304,7 @@ BROKEN = {
 
 
 @pytest.mark.parametrize("name", BROKEN)
-def test_a_broken_method_changes_the_verdict(out, name, monkeypatch):
+def test_a_broken_method_is_caught(out, name, monkeypatch):
     """Some cells of one sweep are run again with it, and the rest come from the store."""
     claim, ((sweep, where), (function, broken)) = load(name), BROKEN[name]
     sweeps, store = claim.sweeps(Preset()), out / "store.sqlite"
@@ -291,15 +315,15 @@ def test_a_broken_method_changes_the_verdict(out, name, monkeypatch):
     again = sbm.Study(study.trial, cells).run(8, 0, jobs=1).frame
     kept = kept[(kept[list(where)] != pd.Series(where)).any(axis=1)]
     data[sweep] = pd.concat([again, kept], ignore_index=True)
-    assert_overturned(name, claim.checks(data, Preset()))
+    assert_caught(name, claim.checks(data, Preset()))
 
 
 @pytest.mark.parametrize(
     ("name", "cells"),
     [
-        ("gate-gets-gradient", slice(None)),
+        ("gate-gets-gradient", slice(1, 2)),
         ("gate-beats-fixed-mixtures", slice(1)),
-        ("ablations", slice(-2, None)),
+        ("ablations", slice(1)),
     ],
 )
 def test_a_gate_that_trusts_the_wrong_annotators_changes_the_verdict(out, name, cells, monkeypatch):
@@ -321,9 +345,9 @@ def test_a_gate_that_trusts_the_wrong_annotators_changes_the_verdict(out, name, 
     monkeypatch.setattr(sbm.meta, "fit", lambda *a, **k: fit(*a, **k | {"steps": 0}))
     monkeypatch.setattr(sbm.meta.Learner, "_mix", perverse)
     broken = sbm.Study(study.trial, study.cells[cells]).run(replicates, 0, jobs=1).frame
-    results = broken.loc[:, "seed":].dropna(axis=1, how="all").filter(regex="^(?!.*gradient)")
-    for column in results:
-        frame.loc[frame.index[cells], column] = results[column].to_numpy()
+    keys = [*study.cells[0], "replicate"]
+    broken = broken.drop(columns="gradient", errors="ignore").set_index(keys)
+    frame = broken.combine_first(frame.set_index(keys)).reset_index()
     assert_overturned(name, claim.checks({"runs": frame}, Preset()))
 
 

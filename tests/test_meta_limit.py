@@ -1,0 +1,87 @@
+"""What a backbone can learn: the theory, the reference that attains it, and the learner."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import sbmsim as sbm
+from sbmsim import meta, theory
+
+MODEL = sbm.Model(200, 2, [sbm.Annotator(0.75, 0.25, 1 / 200)] * 2, features=1)  # τ = ½, |u|² = ½
+THREE = sbm.Model(240, 3, [sbm.Annotator(0.8, 0.2, 1.4 / 240)] * 2, features=2)
+
+
+def overlap(partition, model, dimension, **domain):
+    drawn = zip(*meta.subspace_tasks(40, model, dimension, 99, **domain), strict=True)
+    return np.mean([sbm.overlap(partition(task), truth.labels) for task, truth in drawn])
+
+
+def test_the_theory_gives_an_independent_prototypes_figures():
+    assert theory.learning_threshold(MODEL, 400) == pytest.approx(4, abs=0.01)
+    counts = [2, 6, 8, 16, 64, math.inf]
+    found = [theory.learned_overlap(MODEL, 400, N, population=20_000) for N in counts]
+    assert found == pytest.approx([0, 0.29, 0.38, 0.50, 0.58, 0.609], abs=0.015)
+
+
+def test_without_votes_the_threshold_is_that_of_principal_components():
+    """Baik, Ben Arous and Péché's: a spike of s² shows among D dimensions from D/s⁴ rows on."""
+    silent = sbm.Model(100, 2, [sbm.Annotator(0.5, 0.5, 0.01)], features=2 * 0.3)
+    assert 100 * theory.learning_threshold(silent, 900) == pytest.approx(900 / 0.3**2)
+
+
+def test_a_subspace_at_right_angles_leaves_the_votes_alone():
+    strong = replace(MODEL, annotators=MODEL.annotators * 4)
+    turned = theory.learned_overlap(strong, 400, 50, turn=math.pi / 2, population=5000)
+    assert turned == pytest.approx(theory.predicted_overlap(replace(strong, features=0)), abs=0.02)
+
+
+def test_the_class_means_are_as_far_apart_as_the_model_says_and_turn():
+    """Each figure has a standard error below 0.06: a chance below 1e-5 to fail."""
+
+    def means(turn):
+        tasks, truths = meta.subspace_tasks(60, THREE, 6, 0, turn=turn)
+        x, y = np.concatenate([t.features for t in tasks]), np.hstack([t.labels for t in truths])
+        return np.array([x[y == c].mean(0) for c in range(3)])
+
+    base, turned = means(0), means(1)
+    assert base @ base.T == pytest.approx(2 * (np.eye(3) - 1 / 3), abs=0.3)
+    assert turned @ base.T == pytest.approx(math.cos(1) * base @ base.T, abs=0.3)
+
+
+@pytest.mark.parametrize(("model", "turn"), [(MODEL, 0), (THREE, 0), (THREE, 0.6)])
+def test_the_reference_attains_the_prediction(model, turn):
+    """Over seeds the gap is 0 ± 0.015: a chance below 1e-3 to fail."""
+    reference = meta.fit_reference(meta.subspace_tasks(24, model, 200, 0)[0], model, 0)
+    found = overlap(lambda task: reference.partition(task, 0, turn=turn), model, 200, turn=turn)
+    predicted = theory.learned_overlap(model, 200, 24, turn=turn, population=5000)
+    assert found == pytest.approx(predicted, abs=0.055)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_learner_nears_the_limit_though_no_task_can_be_solved(seed, tmp_path):
+    """Over seeds it is 0.02 ± 0.015 short: a chance below 1e-3 to fail."""
+    tasks, _ = meta.subspace_tasks(32, MODEL, 200, seed)
+    meta.fit(tasks, rng=seed, steps=40, progress=False).save(tmp_path / "learner")
+    learner = meta.load(tmp_path / "learner")
+    found = overlap(lambda task: learner.partition(task, 2, 0), MODEL, 200)
+    assert found > theory.learned_overlap(MODEL, 200, 32, population=5000) - 0.07
+
+
+def test_features_of_noise_do_not_spoil_good_votes():
+    """Nor does a gate that cannot tell eight faint annotators apart. Even weights give 0.68."""
+    votes = replace(MODEL, annotators=MODEL.annotators * 4)
+    noise = replace(votes, features=1e-6)
+    learner = meta.fit(meta.subspace_tasks(32, noise, 200, 0)[0], rng=0, steps=40, progress=False)
+    assert overlap(lambda task: learner.partition(task, 2, 0), noise, 200) > 0.55
+
+
+def test_models_outside_the_theory_are_refused():
+    for model, message in [
+        (replace(MODEL, features=0), "no subspace"),
+        (replace(MODEL, sizes=(150, 50)), "equal classes"),
+    ]:
+        for call in (theory.learning_threshold, lambda m, d: meta.subspace_tasks(1, m, d)):
+            with pytest.raises(ValueError, match=message):
+                call(model, 100)
