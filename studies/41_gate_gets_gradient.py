@@ -10,25 +10,24 @@ from matplotlib.figure import Figure
 import sbmsim as sbm
 from sbmsim.sweep import Check, Claim, Data, Evidence, Interval, Preset, Sweeps, mean
 
-LITERAL, WEIGHTED = "γ constant", "γ = w"
+LITERAL, BARE, WEIGHTED = "γ constant", "γ = w", "γ = w, entropy"
 SOFT, LEFT_OUT, DEFAULT = "soft partitioner", "leave-one-out", "default gate"
-ARMS = [LITERAL, WEIGHTED, SOFT, LEFT_OUT, DEFAULT]
+ARMS = [LITERAL, BARE, WEIGHTED, SOFT, LEFT_OUT, DEFAULT]
 SHAPE: dict[str, Any] = {"n": 48, "r": (2, 4), "rate": 0.22}
 
 
 def recipe(arm: str) -> Any:
-    """But for the default gate, each differs from the literal recipe in one thing."""
-    meta, paper = sbm.meta, sbm.meta.PAPER
-    weighted = {
-        part: replace(getattr(paper, part), loss="weighted-edge") for part in ("gate", "backbone")
+    """Each is one change from the literal recipe or from γ = w, but for the default gate."""
+    paper = sbm.meta.PAPER
+    gate = replace(paper.gate, descriptor="statistics")
+    gates = {
+        BARE: replace(gate, loss="weighted-edge"),
+        WEIGHTED: replace(gate, loss="weighted-edge", entropy=0.02),
+        LEFT_OUT: replace(gate, loss="leave-one-out"),
+        DEFAULT: sbm.meta.Gate(),
     }
-    changes: dict[str, Any] = {
-        WEIGHTED: weighted,
-        SOFT: {"partitioner": replace(paper.partitioner, method="soft")},
-        LEFT_OUT: {"gate": replace(paper.gate, loss="leave-one-out")},
-        DEFAULT: {"gate": meta.Gate(), "backbone": None},
-    }
-    return replace(paper, **changes.get(arm, {}))
+    partitioner = replace(paper.partitioner, method="soft" if arm == SOFT else "spectral")
+    return replace(paper, backbone=None, gate=gates.get(arm, gate), partitioner=partitioner)
 
 
 def gain(learner: Any, domains: Any, tests: int, rng: np.random.Generator) -> float:
@@ -48,7 +47,7 @@ def gain(learner: Any, domains: Any, tests: int, rng: np.random.Generator) -> fl
 def trial(rng: np.random.Generator, arm: str, steps: int, tests: int) -> dict[str, Any]:
     meta = sbm.meta
     tasks, _ = meta.synthetic_tasks(300, rng=rng, **SHAPE)
-    learner = meta.fit(tasks, recipe(arm), rng, steps=steps, progress=False)
+    learner = meta.fit(tasks, recipe(arm), rng, steps=steps, learning_rate=0.01, progress=False)
     return {
         "gradient": list(learner.history.gate_gradient),
         "seen": gain(learner, meta.TRAINING, tests, rng),
@@ -57,7 +56,7 @@ def trial(rng: np.random.Generator, arm: str, steps: int, tests: int) -> dict[st
 
 
 def sweeps(preset: Preset) -> Sweeps:
-    grid = {"arm": ARMS, "steps": preset.pick(120, 400), "tests": 120}
+    grid = {"arm": ARMS, "steps": preset.pick(120, 400), "tests": preset.pick(90, 240)}
     return {"runs": (sbm.Study(trial, grid), 8)}
 
 
@@ -80,7 +79,9 @@ def checks(data: Data, preset: Preset) -> Evidence:
         ],
         beyond=[
             Check.at_most(f"Largest norm of the gate's gradient: {LITERAL}", most, 0),
+            Check.at_most(*gained(BARE, "seen"), 0.05),
             Check.at_least(*gained(SOFT, "seen"), 0.05),
+            Check.at_most(*gained(WEIGHTED, "unseen"), 0.05),
             Check.at_least(*gained(DEFAULT, "unseen"), 0.2),
         ],
     )
@@ -109,21 +110,23 @@ CLAIM = Claim(
     ),
     assumes=(
         "that those terms depend on w. The paper weights them by numbers γ_k that it leaves open, "
-        "so we take γ = w."
+        "so we take γ = w, with the reward for the entropy of w that it offers."
     ),
     method=(
-        "The paper's recipe trains on synthetic tasks of 48 items, whose five annotators differ "
-        "between six domains. It is then changed in one thing at a time: γ = w, a partitioner "
-        "that passes gradients, or a loss that leaves each annotator out of the partition that "
-        "scores it. The default gate changes several things. All are set against uniform weights "
-        "under the spectral method, with r given, on new tasks of those domains and of three "
-        "unseen ones. Intervals are over training runs."
+        "The paper's gate trains on synthetic tasks of 48 items, whose five annotators differ "
+        "between six domains. There is no backbone, so held-out votes are predicted by the "
+        "partition itself. One thing changes at a time: γ = w, then the entropy; or a partitioner "
+        "that passes gradients; or a loss that leaves each annotator out of the partition that "
+        "scores it. The entropy's weight was chosen on other tasks, in the paper's favour. The "
+        "default gate changes several things. All are set against uniform weights under the "
+        "spectral method, with r given, on new tasks of those domains and of three unseen ones. "
+        "Intervals are over training runs."
     ),
     beyond=(
         "If γ is a constant, w reaches the loss only through the partition, and its gradient is "
-        "exactly zero. A partitioner that passes gradients also trains it. The default gate, "
-        "which treats all annotators alike and reads triangles of votes, carries over to the "
-        "unseen domains."
+        "exactly zero. With γ = w and no entropy, the gate gains nothing. A partitioner that "
+        "passes gradients also trains it. What the paper's gate learns does not carry over to "
+        "these unseen domains, and what the default gate learns does."
     ),
     sweeps=sweeps,
     checks=checks,

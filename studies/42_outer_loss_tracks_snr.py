@@ -97,7 +97,7 @@ def checks(data: Data, preset: Preset) -> Evidence:
                 "Loss at the highest SNR less that at the highest τ", mean(by_snr - by_tau), 0
             ),
             Check.at_most(
-                "Loss on junk alone less that on the others", mean(junk[:, -1] - junk[:, 0]), 0
+                "Loss on junk alone less that on 40% junk", mean(junk[:, -1] - junk[:, 2]), 0
             ),
         ],
     )
@@ -140,9 +140,9 @@ CLAIM = Claim(
         "random mixtures of which one has at least a quarter more τ."
     ),
     beyond=(
-        "The loss does not follow the paper's formula for the SNR. Outside the planted model, it "
-        "prefers an annotator who is consistent about an unrelated partition to three weaker ones "
-        "who are right."
+        "The loss does not follow the paper's formula for the SNR. Outside the planted model it "
+        "can be misled: once an annotator who is consistent about an unrelated partition has a "
+        "large share of the weight, more of it lowers the loss."
     ),
     sweeps=sweeps,
     checks=checks,

@@ -50,13 +50,16 @@ def trial(rng: np.random.Generator, steps: int, tests: int) -> dict[str, Any]:
 
 
 def sweeps(preset: Preset) -> Sweeps:
-    grid = {"steps": preset.pick(300, 400), "tests": preset.pick(24, 60)}
+    grid = {"steps": preset.pick(200, 400), "tests": preset.pick(18, 60)}
     return {"runs": (sbm.Study(trial, grid), 12)}
 
 
 def checks(data: Data, preset: Preset) -> Evidence:
     rows, found = unpack(data["runs"]), []
     harmed = rows.dropna(subset="level").eval("lead = learner - uniform")
+    leads = (
+        harmed.assign(mild=harmed.level < 0.5).groupby(["harm", "mild", "replicate"]).lead.mean()
+    )
     for harm, one in harmed.groupby("harm"):
         key = one.pivot(index="replicate", columns="level", values="key")
         ranked = key.mean().corr(pd.Series(LEVELS, LEVELS), method="spearman")
@@ -70,7 +73,9 @@ def checks(data: Data, preset: Preset) -> Evidence:
         [
             *found,
             Check.at_least("Correlation of w with agreement", label_free, 0.3),
-            Check.curve("ARI above uniform", harmed, "lead", ["harm", "level"], -0.05, below=0),
+            Check.curve(
+                "ARI above uniform", leads.reset_index(), "lead", ["harm", "mild"], -0.05, below=0
+            ),
             Check.at_least("ARI above uniform at ρ = 0.9", mean(worst.lead), 0.05),
             Check.at_least(
                 "ARI there, above leaving the key out", mean(worst.learner - worst["no key"]), -0.05

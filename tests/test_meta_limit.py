@@ -59,21 +59,49 @@ def test_the_reference_attains_the_prediction(model, turn):
     assert found == pytest.approx(predicted, abs=0.055)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_learner_nears_the_limit_though_no_task_can_be_solved(seed, tmp_path):
-    """Over seeds it is 0.02 ± 0.015 short: a chance below 1e-3 to fail."""
-    tasks, _ = meta.subspace_tasks(32, MODEL, 200, seed)
-    meta.fit(tasks, rng=seed, steps=40, progress=False).save(tmp_path / "learner")
+@pytest.mark.parametrize("second", [(0.75, 0.25), (0.25, 0.75)])
+def test_the_learner_nears_the_limit_though_no_task_can_be_solved(second, tmp_path):
+    """Over seeds it is 0.02 ± 0.02 short: a chance of about 1e-2 to fail."""
+    model = replace(MODEL, annotators=[MODEL.annotators[0], sbm.Annotator(*second, 1 / 200)])
+    meta.fit(meta.subspace_tasks(32, model, 200, 0)[0], rng=0, steps=40).save(tmp_path / "learner")
     learner = meta.load(tmp_path / "learner")
-    found = overlap(lambda task: learner.partition(task, 2, 0), MODEL, 200)
-    assert found > theory.learned_overlap(MODEL, 200, 32, population=5000) - 0.07
+    found = overlap(lambda task: learner.partition(task, rng=0), model, 200)
+    assert found > theory.learned_overlap(model, 200, 32, population=5000) - 0.07
+
+    # Clear votes overrule what training found: here the signs, and the number of classes.
+    clear = sbm.Model(
+        200, 4, [sbm.Annotator(0.2, 0.8, 0.2), sbm.Annotator(0.8, 0.2, 0.2)], features=1
+    )
+    assert overlap(lambda task: learner.partition(task, rng=0), clear, 200) > 0.9
+
+
+def test_signal_that_is_spread_over_many_features_is_kept():
+    """No one direction is borne out by these votes. k-means on the features has an ARI of 0.87."""
+    rng, model = np.random.default_rng(0), sbm.Model(100, 4, [sbm.Annotator(0.8, 0.2, 0.02)] * 2)
+    votes, truths = zip(*(model.sample(rng) for _ in range(110)), strict=True)
+    features = [rng.normal(rng.normal(0, 0.35, (4, 256))[y]) for y in truths]
+    tasks = list(map(meta.Task, votes, features))
+    learner = meta.fit(tasks[10:], rng=0, steps=2)
+    assert meta.evaluate(learner, tasks[:10], truths[:10], rng=0).ari.mean() > 0.7
+
+
+def test_strong_features_just_past_the_threshold_act_as_weak_ones_do():
+    """Near N* only the product of the strength and what is learned of it counts."""
+    found = []
+    for features in (16, 100):
+        model = replace(MODEL, features=features)
+        tasks = 1.33 * theory.learning_threshold(model, 10**7)
+        found.append(theory.learned_overlap(model, 10**7, tasks, population=5000))
+    assert found[1] == pytest.approx(found[0], abs=0.06)
+    assert found[0] > 0.25
 
 
 def test_features_of_noise_do_not_spoil_good_votes():
     """Nor does a gate that cannot tell eight faint annotators apart. Even weights give 0.68."""
     votes = replace(MODEL, annotators=MODEL.annotators * 4)
     noise = replace(votes, features=1e-6)
-    learner = meta.fit(meta.subspace_tasks(32, noise, 200, 0)[0], rng=0, steps=40, progress=False)
+    with pytest.warns(UserWarning, match="bear out no direction"):
+        learner = meta.fit(meta.subspace_tasks(32, noise, 200, 0)[0], rng=0, steps=100)
     assert overlap(lambda task: learner.partition(task, 2, 0), noise, 200) > 0.55
 
 

@@ -103,6 +103,20 @@ class FeatureChannel(NamedTuple):
         np.fill_diagonal(products, 0)
         return products * np.sqrt(len(products) / (np.vdot(products, products) + 1e-30))
 
+    def classes(self) -> int:
+        """One more than the variances that stand out of Marchenko and Pastur's law of the noise."""
+        n, directions = self.z.shape
+        variances = np.linalg.svd(self.z, compute_uv=False) ** 2 / n
+        edge = (1 + np.sqrt(directions / n)) ** 2 + 2 * n ** (-2 / 3)
+        return 1 + max(np.count_nonzero(variances > edge), 1)
+
+    def free_field(self, beliefs: Array) -> Array:
+        """As `field`, with each class's own mean, for beliefs that the votes alone support."""
+        weights = beliefs / (beliefs.sum(0) + 1)
+        means = weights.T @ self.z
+        own = weights * np.sum(self.z**2, 1, keepdims=True)  # an item is no witness for itself
+        return self.z @ means.T - own - (np.sum(means**2, 1) - np.sum(weights * own, 0)) / 2
+
     def field(self, beliefs: Array) -> Array:
         """[item, class]: the log-likelihoods, with the means that these beliefs imply.
 

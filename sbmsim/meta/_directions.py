@@ -16,7 +16,6 @@ _FOLDS, _SURE = (
     10,
     3.0,
 )  # of cross-validation, and the standard errors from which a direction counts
-_MOST_FAINT = 32  # directions that are tried
 _EVEN = 1.2  # the odds in favour of even noise, as a factor on its score
 _MOST_EXPLAINED = 0.9  # of a direction's variance, by the classes
 _CLEAR = 1.0  # the nats that two items of a class tell of each other, from which features are clear
@@ -34,8 +33,9 @@ class Components(NamedTuple):
         return {"mean": self.mean, "basis": basis}
 
 
-def principal_components(features: list[Array], least: int) -> Components:
-    wanted = 1 + _SAMPLE * len(features) // sum(map(len, features))
+def principal_components(features: list[Array], least: int, sample: int = _SAMPLE) -> Components:
+    """From about this many rows."""
+    wanted = 1 + sample * len(features) // sum(map(len, features))
     chosen = np.random.default_rng(0).permutation(len(features))[:wanted]
     rows = np.concatenate([features[task] for task in chosen]).astype(float)
     rows -= (mean := rows.mean(0))
@@ -87,7 +87,6 @@ def shared_subspace(x: Array, scores: sparse.csr_array, task: Array, most: int) 
     use that together with the votes (Deshpande, Sen, Montanari and Mossel, 2018). Where it is not,
     Fisher's directions do better, and cross-validation chooses between the two.
     """
-    most = min(most, _MOST_FAINT)
     fold = (task if task.max() >= _FOLDS - 1 else np.arange(len(x))) % _FOLDS
     mixed, returns = scores @ x, scores.power(2).sum(1)[:, None]
     total, between = x.T @ x, x.T @ mixed
@@ -103,10 +102,14 @@ def shared_subspace(x: Array, scores: sparse.csr_array, task: Array, most: int) 
     evidence = np.maximum(correlations[:, 0], correlations.sum(1) / np.sqrt(2))
     borne_out = np.cumprod((evidence > _SURE * error) & (correlations[:, 0] > error), 1)
     best = np.argmax(np.sum(borne_out * correlations[:, 0] ** 2, 1) * [_EVEN, 1])
-    if not (rank := borne_out[best].sum()):
+    rank, found = borne_out[best].sum(), correlations[best]
+    if found[0, rank:].sum() > _SURE * error * np.sqrt(most - rank):
+        # The rest count together, though none does alone, so they share one estimate.
+        found[:, rank:], rank = found[:, rank:].mean(1, keepdims=True), most
+    if not rank:
         return Subspace(np.zeros((x.shape[1], 0)), np.zeros(0), 0.0)
     excess = 1 - total.trace() / len(total) / moments[best, 0, :rank]
-    one, two = correlations[best, :, :rank]
+    one, two = found[:, :rank]
     explained, strength = _explained(one, two, excess * (best == 0), error)
     vectors = _candidates(between, total, most)[best][:, :rank]
     signal, within = explained / (1 - explained), (1 - explained) * np.mean((x @ vectors) ** 2, 0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import warnings
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
@@ -19,6 +20,11 @@ from ._saved import read, write
 from ._state import State
 from ._task import Task, checked_tasks, in_common, missing_share
 from ._train import BATCH, BLOCK, RATE, STEPS, advance, planned, prepare
+
+_UNUSED = (
+    "the votes bear out no direction of the features, so the learner partitions by the votes "
+    "alone. More tasks, or more votes, may find one"
+)
 
 
 def fit(
@@ -57,6 +63,8 @@ def fit(
             if checkpoint is not None:
                 write(state, checkpoint)
             shown(state.step - before)
+    if state.faint and not state.faint.signal:
+        warnings.warn(_UNUSED, stacklevel=2)
     return Learner(state)
 
 

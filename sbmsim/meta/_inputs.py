@@ -89,6 +89,13 @@ def features_of(task: Task) -> Array:
     return task.features
 
 
+def all_features(tasks: list[Task]) -> list[Array]:
+    features = [features_of(task) for task in tasks]
+    if len(widths := sorted({rows.shape[1] for rows in features})) > 1:
+        raise ValueError(f"all tasks need the same number of features, but they have {widths}")
+    return features
+
+
 def checked_features(state: State, given: Any) -> Array:
     if not state.recipe.backbone:
         raise ValueError("this learner has no backbone, so it can weigh and partition only")

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
+from scipy.special import entr
 
 from .._base.checks import Array, one_of, real, whole
 from .._base.random import streams
@@ -30,6 +31,7 @@ _ROUNDS = 4  # of sampling on the scores as they stand
 _LINK_VOICE = 0.25  # what a vote counts for in refinement, if its annotator lists only links
 _ALONE = 0.75  # how much of the best annotator's support is discounted, as junk has it too
 _BORNE_OUT = 0.4  # nats an item from the other annotators, past which no other start is tried
+_STRONG = 1.5  # √τ
 _LARGE = 512  # items, past which eigenvalues count classes better than a local search does
 
 
@@ -156,18 +158,26 @@ class Partitioner:
     def _with_features(
         self, mix: Mix, features: FeatureChannel, r: int | None, rng: np.random.Generator
     ) -> Array:
-        """Faint features act on each item, as a field. They give the start, if the votes cannot."""
+        """Faint features act on each item, as a field.
+
+        The votes give the start if they explain more than their partition takes to write down, or
+        if training found them well above the threshold. Otherwise the features do, and p and q stay
+        near what training measured.
+        """
         others, table = mix.without_last(), mix.table
-        if features.strength > 1 and others.w.any():
-            labels = self._search(others, r, rng)
-        else:
-            r = r or min(len(features.signal) + 1, table.n)
-            points = np.ascontiguousarray((features.z * np.sqrt(features.signal)).T, np.float32)
-            labels = cluster(points, np.ones(table.n, bool), r, streams(rng))
         votes = VoteChannel(others.table, 1.0 * (others.w != 0))
+        stages, labels = [Stage(votes.ratios, self.refine)], np.zeros(table.n, np.int64)
+        if others.w.any():
+            labels = self._search(others, r, rng)
+        gain = votes.gains(table.graph.coassignment(labels)).sum()
+        if gain > table.n * entr(np.bincount(labels) / table.n).sum() > 0:
+            return refined_with(features.free_field, table.graph, labels, stages)
+        if features.strength < _STRONG or not others.w.any():
+            points = np.ascontiguousarray((features.z * np.sqrt(features.signal)).T, np.float32)
+            labels = cluster(points, np.ones(table.n, bool), r or features.classes(), streams(rng))
         usual = votes.expect(features.strength * unit(others.w), max(labels.max() + 1, 2))
-        stages = [Stage(lambda _: usual, _ROUNDS), Stage(votes.ratios, self.refine)]
-        return refined_with(features, table.graph, labels, stages)
+        stages.insert(0, Stage(lambda _: usual, _ROUNDS))
+        return refined_with(features.field, table.graph, labels, stages)
 
     def _attempt(
         self,

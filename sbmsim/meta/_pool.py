@@ -1,6 +1,7 @@
 """The training tasks, a sample of them for fits that need many at once, and the held-out items."""
 
 from collections.abc import Callable, Iterator
+from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +10,7 @@ import pandas as pd
 
 from .._base.checks import Array
 from ._backbone import Backbone, embed, nearest_votes
-from ._directions import Components
+from ._directions import Components, principal_components
 from ._inputs import Source, gate_weights, inputs, read, source_of
 from ._layers import unit
 from ._partitioner import Mix
@@ -44,6 +45,17 @@ class Pool:
         items = np.cumsum([self.sources[t].n for t in order])
         self.sample = [self.sources[t] for t in order[items <= _ITEMS]]
 
+    @cached_property
+    def whole(self) -> "Pool":
+        """With every task in the sample, as faint features need."""
+        whole, features = copy(self), [source.features for source in self.sources]
+        count = self.components.vectors.shape[1]
+        if count < len(self.components.mean):  # some components are dropped, so choose them well
+            whole.components = principal_components(features, count, sum(map(len, features)))
+        whole.sample = self.sources
+        vars(whole).pop("reduced", None)
+        return whole
+
     def taught(self, source: Source) -> Array:
         """The items that are not held out. An item goes by its features, as tasks may share it."""
         if not (self._backbone and self._backbone.early_stopping):
@@ -61,7 +73,7 @@ class Pool:
             )
         return copies
 
-    def mixes(self, state: State, count: int = _TASKS) -> Iterator[Mix]:
+    def mixes(self, state: State, count: int | None = None) -> Iterator[Mix]:
         """Of the sample's first tasks, under the gate's present weights."""
         gate, sources = state.recipe.gate, self.sample[:count]
         for at in range(0, len(sources), _CHUNK):

@@ -12,7 +12,6 @@ from .._base.random import streams
 from ..inference import Beliefs, Coassignment, Graph, Potts, expectation_maximisation
 from ..partition._gibbs import Rules, sweep_few, sweep_many
 from ..partition._links import renumber
-from ._channels import FeatureChannel
 
 _SWEEPS = 4  # between two fits of the channel
 _FINAL = 32  # over which each item's chances are averaged
@@ -65,14 +64,16 @@ def refined(
 
 
 def refined_with(
-    features: FeatureChannel, graph: Graph, labels: Array, stages: list[Stage]
+    field: Callable[[Array], Array], graph: Graph, labels: Array, stages: list[Stage]
 ) -> Array:
-    """The same by belief propagation, as a sampler's classes would swap names under faint data."""
+    """The same under a field that follows the beliefs, and by belief propagation, as a sampler's
+    classes would swap names under faint data.
+    """
     beliefs = Beliefs(graph, np.unique(labels, return_inverse=True)[1], False)
     beliefs.concentration = len(labels) / len(beliefs.shares)  # faint data say little of the shares
 
     def refit(stage: Stage, pairs: Coassignment) -> Potts:
-        beliefs.field = features.field(beliefs.marginals)
+        beliefs.field = field(beliefs.marginals)
         return stage.ratios(pairs)
 
     for stage in stages:

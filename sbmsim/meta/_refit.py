@@ -1,17 +1,20 @@
 """Refitting the backbone's directions to the gate's present mixtures."""
 
-from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.special import chdtri
 
+from .._base.checks import Array
 from ._backbone import Backbone
 from ._directions import Subspace, classmates, discriminant, shared_subspace
 from ._partitioner import Mix
 from ._pool import Pool
 from ._state import Faint, State
+
+_FALSE_ALARM = 1e-3  # of the search for a component that some annotator follows
 
 
 def refit(
@@ -20,26 +23,32 @@ def refit(
     """Clear features get the discriminant directions of the tasks' partitions. Faint ones cannot
     wait for partitions, which may be no better than chance, and get theirs from the votes.
     """
-    recipe, count, mixes = state.recipe, state.whitening["basis"].shape[1], [*pool.mixes(state)]
-    alone = recipe.gate.form == "backbone"
-    voted = [mix.without_last() if recipe._own_votes and not alone else mix for mix in mixes]
-    linear = recipe._own_votes and not (alone or backbone.hidden or pool.augment)
-    if linear and (state.faint or first):
-        found, record = _subspace(pool, voted, count), {}
+    recipe, count = state.recipe, state.whitening["basis"].shape[1]
+    beside_votes = recipe._own_votes and recipe.gate.form != "backbone"
+
+    def mixes(tasks: Pool, with_backbone: bool = False) -> list[Mix]:
+        found = [*tasks.mixes(state)]
+        return [mix.without_last() for mix in found] if beside_votes > with_backbone else found
+
+    used, record = mixes(pool, not (first or state.faint)), {}
+    linear = beside_votes and not (backbone.hidden or pool.augment)
+    if linear and (state.faint or (first and _subspace(pool, used, count).is_faint)):
+        voted = mixes(pool.whole)
+        found = _subspace(pool.whole, voted, count)
         weak = found.is_faint and found.strength < 1
         if state.faint and (weak or _agreement(found) <= _agreement(state.faint)):
             return state  # the gate has had nothing to go by, and its mixtures are no better
-        if weak:
-            record = _record(pool, voted, found)
-            weights = (np.array([record.get(name, 1) for name in s.names]) for s in pool.sample)
-            weighted = [mix._replace(w=w) for mix, w in zip(voted, weights, strict=True)]
-            found = _subspace(pool, weighted, count) if record else found
+        if weak and (record := _record(pool.whole, voted, found)):
+            found = _subspace(pool.whole, _weighted(pool.whole, voted, record), count)
         if found.is_faint:
             faint = Faint(tuple(found.signal.tolist()), found.strength, tuple(record.items()))
-            return state._replace(whitening=found.whitening(pool.components, count), faint=faint)
+            whitening = found.whitening(pool.whole.components, count)
+            return state._replace(whitening=whitening, faint=faint)
 
     rows, mates = [], []
-    for source, x, mix in zip(pool.sample, pool.reduced, voted if first else mixes, strict=True):
+    for source, x, mix in zip(
+        pool.sample, pool.reduced, _weighted(pool, used, record), strict=True
+    ):
         if (taught := pool.taught(source)).any():
             labels = recipe.partitioner._quick(mix.table, mix.scores(), rng)[taught]
             rows.append(x[taught] - x[taught].mean(0))
@@ -54,6 +63,12 @@ def refit(
 def _agreement(fit: Subspace | Faint) -> float:
     """How well the votes and the features bear each other out, on held-out items."""
     return float(fit.strength * np.linalg.norm(np.divide(fit.signal, np.add(fit.signal, 1))))
+
+
+def _weighted(pool: Pool, mixes: list[Mix], record: dict[Any, float]) -> list[Mix]:
+    """With the annotators' recorded weights, if there are any."""
+    weights = (np.array([record.get(name, 0) for name in source.names]) for source in pool.sample)
+    return [mix._replace(w=w) if record else mix for mix, w in zip(mixes, weights, strict=True)]
 
 
 def _subspace(pool: Pool, mixes: list[Mix], count: int) -> Subspace:
@@ -75,22 +90,34 @@ def _centred_matrix(mix: Mix) -> sparse.coo_array:
 def _record(pool: Pool, mixes: list[Mix], found: Subspace) -> dict[Any, float]:
     """Each annotator's √τ, up to a factor, from how its votes follow the features in all the tasks.
 
-    It is drawn towards the annotators' mean, as far as chance explains their differences.
+    It is drawn towards the annotators' mean, as far as chance explains their differences. If no
+    direction was found, annotators of opposite signs may have cancelled. The principal component
+    that they follow best, each with its own sign, then stands in for it.
     """
     if not len(found.signal):
-        return {}
-    rows: list[tuple] = []
+        spread = np.sqrt(np.mean(np.concatenate(pool.reduced) ** 2, 0)) + 1e-30
+        own, items = _correlations(pool, mixes, np.diag(1 / spread))
+        squares = items @ own**2 / 2
+        stands_out = squares.max() > chdtri(max(len(own), 1), _FALSE_ALARM / len(spread))
+        return own[squares.idxmax()].to_dict() if stands_out else {}
     explained = found.signal / (1 + found.signal)
-    for source, x, mix in zip(pool.sample, pool.reduced, mixes, strict=True):
-        t, z = mix.table, x @ found.basis / np.sqrt(found.signal * (1 + found.signal))
-        c, size = t.standard, explained @ explained
-        products = 2 * (c[:, :-1] - c[:, -1:]) @ (z[t.i] * z[t.j]) - c[:, -1:] * np.sum(z**2, 0)
-        rows += compress(
-            zip(source.names, products @ explained / size, repeat(t.n)), np.abs(c).sum(1)
-        )
-    sums = pd.DataFrame(rows, columns=["name", "total", "n"]).groupby("name", sort=False).sum()
-    own = sums.total / sums.n
+    basis, size = found.basis / np.sqrt(found.signal * (1 + found.signal)), explained @ explained
+    along, items = _correlations(pool, mixes, basis)
+    own = along @ explained / size
     # The directions were fitted to these votes, which inflates every estimate and its noise alike.
-    noise = 2 / sums.n / size * max(own @ own / found.strength**2, 1)
+    noise = 2 / items / size * max(own @ own / found.strength**2, 1)
     spread = max(own.var() - noise.mean(), 0) if len(own) > 1 else 0
     return (own.mean() + (own - own.mean()) * spread / (spread + noise)).to_dict()
+
+
+def _correlations(pool: Pool, mixes: list[Mix], basis: Array) -> tuple[pd.DataFrame, pd.Series]:
+    """For each annotator, zᵀCz / n along each direction, and the number n of its tasks' items."""
+    totals: dict[Any, Array] = {}
+    for source, x, mix in zip(pool.sample, pool.reduced, mixes, strict=True):
+        t, z, c = mix.table, x @ basis.astype(x.dtype), mix.table.standard
+        products = 2 * (c[:, :-1] - c[:, -1:]) @ (z[t.i] * z[t.j]) - c[:, -1:] * np.sum(z**2, 0)
+        for k in np.flatnonzero(c.any(1)):
+            totals[source.names[k]] = totals.get(source.names[k], 0) + np.append(products[k], t.n)
+    sums = np.reshape([*totals.values()], (len(totals), basis.shape[1] + 1))
+    names = pd.Index([*totals], tupleize_cols=False)
+    return pd.DataFrame(sums[:, :-1] / sums[:, -1:], names), pd.Series(sums[:, -1], names)

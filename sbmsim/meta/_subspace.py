@@ -21,7 +21,7 @@ from ..partition._factors import network
 from ..partition._messages import Messages
 from ..planted import Model
 from ..theory import learning_threshold
-from ._inputs import features_of
+from ._inputs import all_features, features_of
 from ._synthetic import in_turn
 from ._task import Task, Truth, as_features, check_task, checked_tasks
 
@@ -107,9 +107,10 @@ def fit_reference(tasks: Iterable[Task], model: Model, rng: Rng = None) -> Refer
     starts from the features' principal components. Near the threshold a finite sample may not
     settle. The result is then the part of the means that stayed the same from round to round.
     """
-    tasks, rng, r = checked_tasks(tasks), np.random.default_rng(rng), model.r
-    x = np.concatenate([as_features(features_of(task)) for task in tasks])
+    tasks, rng = checked_tasks(tasks), np.random.default_rng(rng)
+    x = np.concatenate([as_features(rows) for rows in all_features(tasks)])
     learning_threshold(model, dimension := x.shape[1])
+    r = model.r
     ends = np.cumsum([len(task.votes.items) for task in tasks])[:-1]
     means, corners, rounds = _FIRST * helmert(r).T @ _leading(x, r - 1, rng), np.eye(r) - 1 / r, []
     beliefs = softmax(x @ means.T, 1)

@@ -16,7 +16,7 @@ from .._base.checks import Array, positive, whole
 from .._base.random import Rng
 from ._directions import Components, principal_components
 from ._forward import Example, example, rows_for, worst_losses
-from ._inputs import Source, features_of, gate_weights, inputs, read, stacked
+from ._inputs import Source, all_features, gate_weights, inputs, read, stacked
 from ._layers import Params, Tensor
 from ._pool import Pool
 from ._recipe import Recipe
@@ -64,10 +64,7 @@ def prepare(tasks: list[Task], recipe: Recipe, plan: Plan) -> tuple[State, Compo
     if len(names) > MOST_ANNOTATORS:
         raise ValueError(f"this gate takes {MOST_ANNOTATORS} annotators in all, not {len(names):,}")
     if recipe.backbone:
-        features = [features_of(task) for task in tasks]
-        if len(widths := sorted({rows.shape[1] for rows in features})) > 1:
-            raise ValueError(f"all tasks need the same number of features, but they have {widths}")
-        components = principal_components(features, recipe.backbone.inputs)
+        components = principal_components(all_features(tasks), recipe.backbone.inputs)
         whitening = components.whitening(recipe.backbone.inputs)
     pace = 1 / _SLOWER if recipe.backbone and recipe.backbone.early_stopping else 1.0
     return initial(recipe, names, whitening, plan.seed)._replace(pace=pace), components

@@ -27,7 +27,8 @@ from ._evolution import POPULATION, fixed_point
 from ._ratios import has_threshold, ks_ratio
 
 _ROOTS = np.array([0, 0.12, 0.25, 0.4, 0.6, 0.8, 1])  # of the g at which density evolution is run
-_FINE = np.linspace(0, 1, 2001)[1:-1]
+_FAINT = 0.04  # smaller roots are added until they leave the features this weak
+_FINE = np.linspace(0, 1, 4001)[1:-1] ** 2
 
 
 def learning_threshold(model: Model, dimension: int) -> float:
@@ -58,8 +59,8 @@ def learned_overlap(
     """
     threshold, kept = learning_threshold(model, dimension), abs(math.cos(real("turn", turn)))
     overlap, root_purity, error = _curves(model, population)
-    root = 1.0 if tasks == math.inf else 0.0
-    if tasks != math.inf and amount("tasks", tasks) > threshold:
+    root = 1.0 if np.array_equal(tasks, math.inf) else 0.0
+    if not root and amount("tasks", tasks) > threshold:
         needed = _FINE**2 / (1 - _FINE**2) / np.maximum(root_purity(_FINE) ** 2, 1e-12)
         needed *= model.r * dimension / (model.n * model.features)
         root = float(np.interp(tasks, np.maximum.accumulate(needed), _FINE))
@@ -83,9 +84,11 @@ def _votes_alone(model: Model, dimension: int) -> Model:
 @lru_cache(maxsize=128)
 def _curves(model: Model, population: int) -> tuple[PchipInterpolator, PchipInterpolator, float]:
     """The overlap and the purity's root as functions of √g, and the overlap's Monte Carlo error."""
-    models = [replace(model, features=model.features * root**2) for root in _ROOTS]
+    halvings = max(math.ceil(math.log2(_ROOTS[1] * math.sqrt(model.features / _FAINT))), 0)
+    roots = np.union1d(_ROOTS, _ROOTS[1] / 2.0 ** np.arange(halvings + 1))
+    models = [replace(model, features=model.features * root**2) for root in roots]
     points = [fixed_point(one, "random", population) for one in models]
     overlaps = np.array([one.overlap for one in points])
-    root = PchipInterpolator(_ROOTS, np.sqrt([one.purity for one in points]))
+    root = PchipInterpolator(roots, np.sqrt([one.purity for one in points]))
     error = max(getattr(one.overlap, "error", 0) for one in points)
-    return PchipInterpolator(_ROOTS, overlaps), root, error
+    return PchipInterpolator(roots, overlaps), root, error
