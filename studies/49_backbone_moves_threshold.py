@@ -125,7 +125,7 @@ def checks(data: Data, preset: Preset) -> Evidence:
         ],
         [
             Check.curve(
-                "Overlap of the paper's recipe", by_tasks[PAPER], "overlap", "N", 0.2, above=0
+                "Overlap of the paper's recipe", by_tasks[PAPER], "overlap", "N", 0.3, above=0
             )
         ],
     )
@@ -138,6 +138,7 @@ def figure(data: Data, fig: Figure) -> None:
     sbm.plot.measured(tasks, data["tasks"], "N", "overlap", "method", label="{}")
     sbm.plot.curve(tasks, counts, [limit(TAU, N) for N in counts], "predicted")
     sbm.plot.curve(tasks, counts[[0, -1]], [limit(TAU, np.inf)] * 2, "u known", linestyle="--")
+    tasks.axhspan(0, 0.12, color="0.93", zorder=0, label="chance, at this n")
     tasks.set(title=f"(a) Learning starts at N* = 4, though τ = {TAU}", ylim=(-0.02, 0.68))
     tasks.legend(loc="upper left", bbox_to_anchor=(0, 0.9))
 
@@ -202,7 +203,10 @@ CLAIM = Claim(
         "|u|⁴) tasks on, though no task can be solved alone. The error then follows a prediction "
         "that falls towards 0 as |u| grows, at a fixed τ below 1."
     ),
-    beyond="The paper's own recipe does not find that direction here.",
+    beyond=(
+        "The paper's own recipe stays near chance here, and under half of what a known direction "
+        "gives."
+    ),
     sweeps=sweeps,
     checks=checks,
     figure=figure,

@@ -11,7 +11,7 @@ from scipy import linalg, sparse
 
 from .._base.checks import Array
 
-_SAMPLE, _MOST = 10_000, 512  # the rows from which principal components are found, and their number
+SAMPLE, _MOST = 10_000, 512  # the rows from which principal components are found, and their number
 _FOLDS, _SURE = (
     10,
     3.0,
@@ -33,7 +33,7 @@ class Components(NamedTuple):
         return {"mean": self.mean, "basis": basis}
 
 
-def principal_components(features: list[Array], least: int, sample: int = _SAMPLE) -> Components:
+def principal_components(features: list[Array], least: int, sample: int = SAMPLE) -> Components:
     """From about this many rows."""
     wanted = 1 + sample * len(features) // sum(map(len, features))
     chosen = np.random.default_rng(0).permutation(len(features))[:wanted]

@@ -10,7 +10,7 @@ import pandas as pd
 
 from .._base.checks import Array
 from ._backbone import Backbone, embed, nearest_votes
-from ._directions import Components, principal_components
+from ._directions import SAMPLE, Components, principal_components
 from ._inputs import Source, gate_weights, inputs, read, source_of
 from ._layers import unit
 from ._partitioner import Mix
@@ -48,10 +48,13 @@ class Pool:
     @cached_property
     def whole(self) -> "Pool":
         """With every task in the sample, as faint features need."""
-        whole, features = copy(self), [source.features for source in self.sources]
-        count = self.components.vectors.shape[1]
-        if count < len(self.components.mean):  # some components are dropped, so choose them well
-            whole.components = principal_components(features, count, sum(map(len, features)))
+        rows, count = sum(source.n for source in self.sources), self.components.vectors.shape[1]
+        redrawn = rows > SAMPLE and count < len(self.components.mean)  # as some are dropped
+        if len(self.sample) == len(self.sources) and not redrawn:
+            return self
+        whole = copy(self)
+        if redrawn:
+            whole.components = principal_components([s.features for s in self.sources], count, rows)
         whole.sample = self.sources
         vars(whole).pop("reduced", None)
         return whole

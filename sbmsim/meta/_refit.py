@@ -28,13 +28,13 @@ def refit(
 
     def mixes(tasks: Pool, with_backbone: bool = False) -> list[Mix]:
         found = [*tasks.mixes(state)]
-        return [mix.without_last() for mix in found] if beside_votes > with_backbone else found
+        return found if with_backbone or not beside_votes else [m.without_last() for m in found]
 
     used, record = mixes(pool, not (first or state.faint)), {}
     linear = beside_votes and not (backbone.hidden or pool.augment)
-    if linear and (state.faint or (first and _subspace(pool, used, count).is_faint)):
-        voted = mixes(pool.whole)
-        found = _subspace(pool.whole, voted, count)
+    if linear and (state.faint or first) and (found := _subspace(pool, used, count)).is_faint:
+        voted = used if pool.whole is pool else mixes(pool.whole)
+        found = found if pool.whole is pool else _subspace(pool.whole, voted, count)
         weak = found.is_faint and found.strength < 1
         if state.faint and (weak or _agreement(found) <= _agreement(state.faint)):
             return state  # the gate has had nothing to go by, and its mixtures are no better
@@ -44,11 +44,11 @@ def refit(
             faint = Faint(tuple(found.signal.tolist()), found.strength, tuple(record.items()))
             whitening = found.whitening(pool.whole.components, count)
             return state._replace(whitening=whitening, faint=faint)
+    elif state.faint and _agreement(found) <= _agreement(state.faint):
+        return state
 
-    rows, mates = [], []
-    for source, x, mix in zip(
-        pool.sample, pool.reduced, _weighted(pool, used, record), strict=True
-    ):
+    rows, mates, used = [], [], _weighted(pool, used, record)
+    for source, x, mix in zip(pool.sample, pool.reduced, used, strict=True):
         if (taught := pool.taught(source)).any():
             labels = recipe.partitioner._quick(mix.table, mix.scores(), rng)[taught]
             rows.append(x[taught] - x[taught].mean(0))
