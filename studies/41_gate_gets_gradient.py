@@ -57,7 +57,7 @@ def trial(rng: np.random.Generator, arm: str, steps: int, tests: int) -> dict[st
 
 def sweeps(preset: Preset) -> Sweeps:
     grid = {"arm": ARMS, "steps": preset.pick(120, 400), "tests": preset.pick(90, 240)}
-    return {"runs": (sbm.Study(trial, grid), 8)}
+    return {"runs": (sbm.Study(trial, grid), 12)}
 
 
 def checks(data: Data, preset: Preset) -> Evidence:

@@ -11,6 +11,7 @@ import sbmsim as sbm
 from sbmsim.sweep import Check, Claim, Data, Evidence, Preset, Sweeps, mean, unpack
 
 R, LEAST = 10, 3  # classes, and the size below which a class is one of outliers
+LAWS = ["zipf", "dirichlet"]
 RAW, LEARNED, EVEN, GATE = "raw similarity", "learned similarity", "even mixture", "gate"
 
 
@@ -40,28 +41,28 @@ def measures(learner: Any, task: Any, truth: Any, labels: np.ndarray) -> dict[st
     }
 
 
-def trial(rng: np.random.Generator, law: str, steps: int, tests: int) -> dict[str, Any]:
+def trial(rng: np.random.Generator, steps: int, tests: int) -> dict[str, Any]:
     meta, rows = sbm.meta, []
     recipe = meta.Recipe(partitioner=meta.Partitioner(min_size=LEAST))
-    tasks, _ = meta.captioned_tasks(160, rng=rng, r=R, tail=law)
+    tasks = [task for law in LAWS for task in meta.captioned_tasks(80, rng=rng, r=R, tail=law)[0]]
     learner = meta.fit(tasks, recipe, rng, steps=steps, progress=False)
-    drawn = meta.captioned_tasks(tests, ["market", "archive"], rng, r=R, tail=law)
-    for task, truth in zip(*drawn, strict=True):
-        mixtures = {
-            RAW: {"features": 1},
-            LEARNED: {"backbone": 1},
-            EVEN: dict.fromkeys([*task.votes.annotators, "backbone"], 1),
-            GATE: None,
-        }
-        for method, weights in mixtures.items():
-            labels = learner.partition(task, rng=rng, weights=weights)
-            rows.append({"method": method, **measures(learner, task, truth, labels)})
-    return pd.DataFrame(rows).groupby("method", sort=False).mean().reset_index().to_dict("list")
+    even = dict.fromkeys(learner.weights(tasks[0]).index, 1)
+    mixtures = {RAW: {"features": 1}, LEARNED: {"backbone": 1}, EVEN: even, GATE: None}
+    for law in LAWS:
+        drawn = meta.captioned_tasks(tests, ["market", "archive"], rng, r=R, tail=law)
+        for task, truth in zip(*drawn, strict=True):
+            for method, weights in mixtures.items():
+                labels = learner.partition(task, rng=rng, weights=weights)
+                rows.append(
+                    {"law": law, "method": method, **measures(learner, task, truth, labels)}
+                )
+    means = pd.DataFrame(rows).groupby(["law", "method"], sort=False).mean()
+    return means.reset_index().to_dict("list")
 
 
 def sweeps(preset: Preset) -> Sweeps:
-    grid = {"law": ["zipf", "dirichlet"], "steps": preset.pick(100, 400)}
-    return {"runs": (sbm.Study(trial, grid | {"tests": preset.pick(80, 160)}), 10)}
+    grid = {"steps": preset.pick(240, 400), "tests": preset.pick(100, 200)}
+    return {"runs": (sbm.Study(trial, grid), 12)}
 
 
 def checks(data: Data, preset: Preset) -> Evidence:

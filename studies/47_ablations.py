@@ -4,10 +4,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 import sbmsim as sbm
-from sbmsim.sweep import Check, Claim, Data, Evidence, Interval, Preset, Sweeps, mean
+from sbmsim.sweep import Check, Claim, Data, Evidence, Interval, Preset, Sweeps, mean, unpack
 
 MATTERS = 0.05  # accuracy
 WHOLE, DIVERSE = "whole", "two good of five"
@@ -30,29 +31,36 @@ def ablated(name: str) -> Any:
         "shared head": {"adapter": meta.Adapter(head="shared", steps=3)},
         "components": {"partitioner": meta.Partitioner(method="components", refine=0)},
     }
-    return replace(whole, **changes.get(name, {}))
+    return replace(whole, **changes.get(name, {"backbone": None} if name in SOURCES else {}))
 
 
-def trial(rng: np.random.Generator, name: str, steps: int, tests: int) -> dict[str, float]:
-    meta = sbm.meta
-    domain, rate = SOURCES.get(name, ("", 0.16))
-    tasks, _ = meta.synthetic_tasks(300, domain or meta.TRAINING, rng, rate=rate)
-    learner = meta.fit(tasks, ablated(name), rng, steps=steps, progress=False)
-    unseen = meta.synthetic_tasks(tests, domain or meta.UNSEEN, rng, rate=rate)
-    return dict(meta.evaluate(learner, *unseen, rng=rng)[["misclustering", "accuracy"]].mean())
+def trial(rng: np.random.Generator, steps: int, tests: int) -> dict[str, Any]:
+    """The arms of a run share their seeds, and so their tasks as far as they can."""
+    meta, rows, (first, second) = sbm.meta, [], rng.integers(2**32, size=2)
+    for name in [WHOLE, *PARTS, *SOURCES]:
+        domain, rate = SOURCES.get(name, ("", 0.16))
+        tasks, _ = meta.synthetic_tasks(steps, domain or meta.TRAINING, first, rate=rate)
+        count = max(steps, 300 * bool(domain))  # with few sources, a gate is slow to start
+        learner = meta.fit(tasks, ablated(name), first, steps=count, progress=False)
+        unseen = meta.synthetic_tasks(tests, domain or meta.UNSEEN, second, rate=rate)
+        found = meta.evaluate(learner, *unseen, rng=second)
+        rows.append({"name": name, **found.filter(["misclustering", "accuracy"]).mean()})
+    return pd.DataFrame(rows).to_dict("list")
 
 
 def sweeps(preset: Preset) -> Sweeps:
-    grid = {"name": [WHOLE, *PARTS, *SOURCES], "steps": preset.pick(120, 400)}
-    return {"runs": (sbm.Study(trial, grid | {"tests": preset.pick(120, 240)}), 10)}
+    grid = {"steps": preset.pick(120, 400), "tests": preset.pick(90, 240)}
+    return {"runs": (sbm.Study(trial, grid), 10)}
 
 
 def checks(data: Data, preset: Preset) -> Evidence:
-    accuracy = data["runs"].pivot(index="replicate", columns="name", values="accuracy")
+    runs = unpack(data["runs"]).pivot(index="replicate", columns="name")
 
     def lost(name: str) -> tuple[str, Interval, float]:
-        whole = accuracy[DIVERSE if name in SOURCES else WHOLE]
-        return f"Accuracy lost: {name}", mean(whole - accuracy[name]), MATTERS
+        if name in SOURCES:
+            rise = runs.misclustering[name] - runs.misclustering[DIVERSE]
+            return f"Rise in misclustering: {name}", mean(rise), MATTERS
+        return f"Accuracy lost: {name}", mean(runs.accuracy[WHOLE] - runs.accuracy[name]), MATTERS
 
     parts, sources = [Check.at_least(*lost(name)) for name in PARTS], list(SOURCES)[1:]
     return Evidence(
@@ -62,10 +70,10 @@ def checks(data: Data, preset: Preset) -> Evidence:
 
 
 def figure(data: Data, fig: Figure) -> None:
-    axes, runs = fig.subplots(1, 2, sharey=True, width_ratios=[4, 3]), data["runs"]
+    axes, runs = fig.subplots(1, 2, sharey=True, width_ratios=[4, 3]), unpack(data["runs"])
     panels = {"(a) One part taken away": [WHOLE, *PARTS], "(b) Fewer sources": list(SOURCES)}
     for ax, (title, names) in zip(axes, panels.items(), strict=True):
-        rows = runs[runs.name.isin(names)].melt("name", ["accuracy", "misclustering"])
+        rows = runs[runs.name.isin(names)].melt("name", ["misclustering", "accuracy"]).dropna()
         sbm.plot.groups(ax, rows, "name", "value", "variable")
         ax.set(title=title, xlabel="learner", ylabel="share", ylim=(0, 1))
     axes[0].legend(ncols=2)
@@ -86,9 +94,9 @@ CLAIM = Claim(
         "Synthetic tasks, with r not given. One part at a time is taken from a learner that has "
         "no refinement and no voting backbone; the shared head takes 3 steps. “No calibration” "
         "keeps raw 0 or 1 votes, and “components” cuts S at half its largest score, with no "
-        "tuning. For the sources, the votes of two good annotators are given to one, beside a "
-        "useless one or beside its own near-copy. Accuracy is that of a head fitted to the task's "
-        "own partition. Intervals are over training runs."
+        "tuning. Accuracy is that of a head fitted to the task's own partition. For the sources "
+        "there is no backbone, and the votes of two good annotators are given to one, beside a "
+        "useless one or beside its own near-copy. Intervals are over training runs."
     ),
     correction=(
         "The four parts matter. But with as many good votes in all, two sources or a near-copy "

@@ -69,26 +69,27 @@ def trial(rng: np.random.Generator, steps: int, tests: int) -> dict[str, Any]:
 
     ensemble, rows = [fit(), fit(), fit()], []
     members: dict[str, list[Any]] = {
-        PLAIN: ensemble[:1],
         FEATURES: [fit("features")],
         ADVERSARIAL: [fit(adversary=1)],
         SEEDS: ensemble,
         VOTES: [fit("triangles")],
     }
     for task in drawn(tests, rng):
+        ignoring = safest(ensemble, task)  # the metadata that it is told
         for case, shown in versions(task, rng).items():
             said = {one: one.weights(shown) for one in set().union(*members.values())}
             found = {
                 gate: np.median([said[x] for x in own], axis=0) for gate, own in members.items()
             }
-            found[ROBUST] = safest(ensemble, shown)
+            found[ROBUST] = safest(ensemble, shown) if case == MIXED else ignoring
+            rows += [(case, PLAIN, kept(said[one], task.domain)) for one in ensemble]
             rows += [(case, gate, kept(w, task.domain)) for gate, w in found.items()]
     frame = pd.DataFrame(rows, columns=["case", "gate", "kept"])
     return frame.groupby(["case", "gate"], sort=False, as_index=False).mean().to_dict("list")
 
 
 def sweeps(preset: Preset) -> Sweeps:
-    grid = {"steps": preset.pick(120, 300), "tests": preset.pick(30, 100)}
+    grid = {"steps": preset.pick(140, 300), "tests": preset.pick(30, 100)}
     return {"runs": (sbm.Study(trial, grid), 12)}
 
 

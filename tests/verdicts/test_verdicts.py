@@ -321,9 +321,8 @@ def test_a_broken_method_is_caught(out, name, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "cells"),
     [
-        ("gate-gets-gradient", slice(1, 2)),
+        ("gate-gets-gradient", slice(2, 3)),
         ("gate-beats-fixed-mixtures", slice(1)),
-        ("ablations", slice(1)),
     ],
 )
 def test_a_gate_that_trusts_the_wrong_annotators_changes_the_verdict(out, name, cells, monkeypatch):
@@ -344,8 +343,9 @@ def test_a_gate_that_trusts_the_wrong_annotators_changes_the_verdict(out, name, 
 
     monkeypatch.setattr(sbm.meta, "fit", lambda *a, **k: fit(*a, **k | {"steps": 0}))
     monkeypatch.setattr(sbm.meta.Learner, "_mix", perverse)
-    broken = sbm.Study(study.trial, study.cells[cells]).run(replicates, 0, jobs=1).frame
-    keys = [*study.cells[0], "replicate"]
+    fewer = [cell | {"tests": 24} for cell in study.cells[cells]]
+    broken = sbm.Study(study.trial, fewer).run(replicates, 0, jobs=1).frame
+    keys = [key for key in ("arm", "replicate") if key in frame]
     broken = broken.drop(columns="gradient", errors="ignore").set_index(keys)
     frame = broken.combine_first(frame.set_index(keys)).reset_index()
     assert_overturned(name, claim.checks({"runs": frame}, Preset()))
@@ -355,6 +355,7 @@ def test_a_gate_that_trusts_the_wrong_annotators_changes_the_verdict(out, name, 
     ("name", "column", "swap"),
     [
         ("gate-tracks-corruption", "level", {0.0: 0.9, 0.9: 0.0}),
+        ("ablations", "name", {"whole": "components", "components": "whole"}),
         ("long-tail", "method", {"gate": "raw similarity", "raw similarity": "gate"}),
         ("descriptor-attack", "case", {"clean": "forged\nmetadata", "forged\nmetadata": "clean"}),
     ],
