@@ -19,7 +19,7 @@ SHAPE: dict[str, Any] = {"n": 48, "r": (2, 4), "rate": 0.22}
 def recipe(arm: str) -> Any:
     """Each is one change from the literal recipe or from γ = w, but for the default gate."""
     paper = sbm.meta.PAPER
-    gate = replace(paper.gate, descriptor="statistics")
+    gate = replace(paper.gate, descriptor=("statistics",))
     gates = {
         BARE: replace(gate, loss="weighted-edge"),
         WEIGHTED: replace(gate, loss="weighted-edge", entropy=0.02),

@@ -38,7 +38,8 @@ def unseen(count: int, rng: np.random.Generator, alter: Any = list, **options: A
 
 
 def trial(rng: np.random.Generator, steps: int, tests: int) -> dict[str, Any]:
-    meta, seen, drawn, rows = sbm.meta, sbm.meta.TRAINING, unseen(tests, rng), []
+    meta, seen, drawn = sbm.meta, sbm.meta.TRAINING, unseen(tests, rng)
+    rows: list[tuple] = []
     tasks, _ = meta.synthetic_tasks(600, [*seen, *junk(seen), *duplicates(seen)], rng)
     fit = partial(meta.fit, tasks, rng=rng, steps=steps, progress=False)
     gate = fit(meta.Recipe(backbone=None))
@@ -46,7 +47,9 @@ def trial(rng: np.random.Generator, steps: int, tests: int) -> dict[str, Any]:
     whole, even = fit(), fit(meta.Recipe(gate=meta.Gate(form="uniform", flips=0)))
 
     def score(part: str, case: str, learner: Any, tasks: Any, methods: Any, name: str = "") -> None:
-        found = meta.evaluate(learner, *tasks, methods, rng, r_given=GIVEN.get(case, True))
+        found = meta.evaluate(
+            learner, tasks[0], tasks[1], methods, rng, r_given=GIVEN.get(case, True)
+        )
         means = found.groupby("method", sort=False).ari.mean()
         rows.extend((part, case, name or method, ari) for method, ari in means.items())
 

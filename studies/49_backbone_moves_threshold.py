@@ -37,7 +37,7 @@ def overlap(
     if method == REFERENCE:
         fitted: Any = meta.fit_reference(tasks, planted, rng)
     elif method != ALONE:
-        voting = replace(meta.PAPER.backbone, neighbors=8, loss="weighted-edge")
+        voting = meta.Backbone(loss="weighted-edge", refits=0, early_stopping=False)
         theirs = replace(
             meta.PAPER, backbone=voting, gate=replace(meta.PAPER.gate, loss=voting.loss)
         )

@@ -13,6 +13,7 @@ import pytest
 import sbmsim as sbm
 from sbmsim import meta
 from sbmsim.meta import _fit
+from sbmsim.meta._pool import Pool
 from sbmsim.votes._sheet import from_sheet, to_sheet
 
 SMALL = {"n": (30, 40), "r": (2, 3), "rate": 0.35}  # all pad to one size, so little is compiled
@@ -76,15 +77,18 @@ def test_a_key_that_says_nothing_of_the_classes_gets_no_weight():
     assert np.mean([abs(gate.weights(task).key) for task in tasks[:30]]) < 0.1
 
 
-def test_early_stopping_takes_back_a_network_that_overfits():
-    """A wide network at a high rate learns 12 tasks by heart."""
-    tasks, _ = meta.synthetic_tasks(12, "GG", 0, n=40, r=4, rate=0.4)
-    unseen, found = meta.synthetic_tasks(30, "GG", 1, n=40, r=4), []
-    for stops in (True, False):
-        recipe = meta.Recipe(backbone=meta.Backbone(hidden=256, early_stopping=stops))
-        learner = meta.fit(tasks, recipe, 0, steps=150, learning_rate=0.05)
-        found.append(meta.evaluate(learner, *unseen, "uniform", 0, shots=3).shot_accuracy.mean())
-    assert found[0] > found[1] + 0.02
+def test_a_network_that_does_worse_on_held_out_items_is_taken_back(tasks, learner, monkeypatch):
+    state, rng = learner._state, np.random.default_rng(0)
+    pool, network = Pool(state, tasks, None), state.params["backbone"]
+    nuisance = network | {"linear": np.float32(rng.normal(size=(32, 32)) * np.c_[:32] ** 2)}
+    spoiled = state._replace(params=state.params | {"backbone": nuisance})
+    assert pool.overfits(spoiled, learner.recipe.backbone)
+
+    for overfits in (True, False):
+        monkeypatch.setattr(Pool, "overfits", lambda *_, said=overfits: said)
+        after = meta.fit(tasks[:20], rng=0, steps=20)._state
+        assert np.array_equal(after.params["backbone"]["linear"], np.eye(32)) == overfits
+        assert after.params["gate"]["end"]["w"].any()
 
 
 def test_the_largest_task_is_learned_and_partitioned_in_little_memory():

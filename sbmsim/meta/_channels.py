@@ -108,7 +108,7 @@ class FeatureChannel(NamedTuple):
         n, directions = self.z.shape
         variances = np.linalg.svd(self.z, compute_uv=False) ** 2 / n
         edge = (1 + np.sqrt(directions / n)) ** 2 + 2 * n ** (-2 / 3)
-        return 1 + max(np.count_nonzero(variances > edge), 1)
+        return 1 + max(int(np.sum(variances > edge)), 1)
 
     def free_field(self, beliefs: Array) -> Array:
         """As `field`, with each class's own mean, for beliefs that the votes alone support."""

@@ -167,11 +167,12 @@ class Partitioner:
         others, table = mix.without_last(), mix.table
         votes = VoteChannel(others.table, 1.0 * (others.w != 0))
         stages, labels = [Stage(votes.ratios, self.refine)], np.zeros(table.n, np.int64)
-        if others.w.any():
-            labels = self._search(others, r, rng)
-        gain = votes.gains(table.graph.coassignment(labels)).sum()
-        if gain > table.n * entr(np.bincount(labels) / table.n).sum() > 0:
-            return refined_with(features.free_field, table.graph, labels, stages)
+        for sign in (1, -1) if others.w.any() else ():  # this task's may not be training's
+            found = self._search(others._replace(w=sign * others.w), r, rng)
+            gain = votes.gains(table.graph.coassignment(found)).sum()
+            if gain > table.n * entr(np.bincount(found) / table.n).sum() > 0:
+                return refined_with(features.free_field, table.graph, found, stages)
+            labels = found if sign > 0 else labels
         if features.strength < _STRONG or not others.w.any():
             points = np.ascontiguousarray((features.z * np.sqrt(features.signal)).T, np.float32)
             labels = cluster(points, np.ones(table.n, bool), r or features.classes(), streams(rng))
@@ -241,10 +242,11 @@ def _brought_to(r: int, scores: Scores, labels: Array, rng: np.random.Generator)
 def _starts(w: Array) -> list[Array]:
     """w; even weights; both without the heaviest annotator; and the three heaviest alone.
 
-    An annotator with most of the weight needs no others to bear it out, so then there is just w.
+    An annotator with most of the weight, and twice any other's, needs none to bear it out.
     """
     even, heaviest = 1.0 * (w != 0), np.eye(len(w))[np.argsort(-np.abs(w))[:3]]
-    if 2 * np.abs(w).max() > np.abs(w).sum():
+    first, *others = np.sort(np.abs(w))[::-1]
+    if first > max(sum(others), 2 * max(others, default=0)):
         return [w]
     rest = 1 - heaviest[0]
     return [start for start in (w, w * rest, even, even * rest, *w * heaviest) if start.any()]
