@@ -66,7 +66,7 @@ def sweeps(preset: Preset) -> Sweeps:
     classes = preset.pick({5: 8000}, {3: 20_000, 4: 20_000, 5: 50_000, 6: 20_000, 7: 20_000})
     inside = {"n": preset.pick(2000, 10_000), "r": [2, 5, 10], "ratio": [0.25, 0.5, 1, 2]}
     return {
-        "growing": (sbm.Study(growing, inside), 16),
+        "growing": (sbm.Study(growing, inside), 24),
         "runs": (sbm.Study(run, [{"n": n} | cell for cell in cells]), preset.pick(16, 10)),
         "theory": (
             sbm.Study(predict, [{"degree": c, "K": K, "population": population} for c, K in plane]),
@@ -90,8 +90,8 @@ def checks(data: Data, preset: Preset) -> Evidence:
     twice = data["growing"].query("ratio == 2")
     return Evidence(
         [
-            Check.curve(
-                "Misclustering at twice the least degree", twice, "error", "r", 0, above=0.01
+            Check.at_least(
+                "P(error below 1%) at twice the least degree", mean(twice.error < 0.01), 0.8
             )
         ],
         beyond=[

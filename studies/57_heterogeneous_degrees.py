@@ -72,7 +72,7 @@ def sweeps(preset: Preset) -> Sweeps:
     }
     sparse = sbm.Study(uneven, {"n": preset.pick(20_000, 200_000)} | line)
     kinds = sbm.Study(depart, {"n": preset.pick(2400, 20_000), "kind": list(KINDS)})
-    return {"degrees": (sparse, preset.pick(16, 12)), "departures": (kinds, 72)}
+    return {"degrees": (sparse, preset.pick(32, 12)), "departures": (kinds, 72)}
 
 
 @cache
