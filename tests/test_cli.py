@@ -189,7 +189,7 @@ def test_a_stopped_run_resumes_on_other_workers_with_the_same_results(tmp_path, 
 def test_list_names_studies_that_reproduce_accepts(capsys):
     assert main(["list"]) == 0
     names = [line.split()[0] for line in capsys.readouterr().out.splitlines()]
-    assert len(names) == 39
+    assert len(names) == 40
     for name in names:
         claim = load(name)
         assert claim.id == name
@@ -222,7 +222,7 @@ def test_an_unknown_study_gets_one_line(tmp_path, monkeypatch, capsys, study, me
         ("return Evidence(", "return (", "checks must return Evidence"),
         ("Evidence([", "Evidence([True, ", "Evidence takes lists of checks"),
         ("Evidence([", "Evidence([], [", "no check of the claim"),
-        ("Evidence([", "Evidence([Check.at_most('a', 1, 0)], [", "state one in Claim(correction"),
+        ("Evidence([", "Evidence([Check.at_most('a', 1, 0)], [", "state it in Claim(correction"),
         (", 0, 0.1)", ", 0, -0.1)", "tolerance is a distance"),
         ("mean(data", "sbm.sweep.proportion(data", "true or false"),
         ("figure=figure", "figure=None", "figure must be a function"),

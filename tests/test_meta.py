@@ -86,7 +86,7 @@ def test_a_network_that_does_worse_on_held_out_items_is_taken_back(tasks, learne
 
     for overfits in (True, False):
         monkeypatch.setattr(Pool, "overfits", lambda *_, said=overfits: said)
-        after = meta.fit(tasks[:20], rng=0, steps=20)._state
+        after = meta.fit(tasks, meta.Recipe(backbone=meta.Backbone(refits=0)), 0, steps=20)._state
         assert np.array_equal(after.params["backbone"]["linear"], np.eye(32)) == overfits
         assert after.params["gate"]["end"]["w"].any()
 

@@ -129,7 +129,7 @@ def test_a_broken_partitioner_changes_the_verdict(name, monkeypatch):
     def guess_from_scores(scores, r, rng, **options):
         return rng.integers(r, size=scores.shape[0])
 
-    def simulate_guesses(model, method, trials, rng, device, **options):
+    def simulate_guesses(model, method, trials, rng, device="cpu", **options):
         return simulate(model, guess, trials, rng)
 
     monkeypatch.setattr(sbm, "simulate", simulate_guesses)
@@ -287,7 +287,7 @@ BROKEN = {
     ),
     "heterogeneous-degrees": (
         ("degrees", {"moment": 3}),
-        ("departures.degree_corrected", lambda right, model, d, rng: right(model, d**0.8, rng)),
+        ("departures.degree_corrected", lambda right, model, d, rng: right(model, d**0.5, rng)),
     ),
     "unequal-classes": (("runs", {"shares": "0.8, 0.2"}), ("belief_propagation", without_shares)),
     "experts-complement": (("runs", {"share": 0.35}), ("belief_propagation", with_one_table)),
