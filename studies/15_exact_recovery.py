@@ -100,6 +100,8 @@ def figure(data: Data, fig: Figure) -> None:
     drawn, *axes = fig.subplots(1, 3)
     sbm.plot.measured(drawn, data["drawn"], "n", "error", linestyle=":")
     drawn.set(title="(a) Adjacency method, SNR = 2 log n / n", xscale="log", ylim=0)
+    drawn.set_xticks(sizes := data["drawn"].n.unique(), [f"{n:,}" for n in sizes])
+    drawn.minorticks_off()
     drawn.set_ylabel("misclustering of drawn mixtures")
     titles = ["(b) Belief propagation, one graph", "(c) The same, three annotators"]
     ratios = np.linspace(0.35, 1.55, 37)

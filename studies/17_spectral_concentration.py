@@ -99,7 +99,7 @@ def figure(data: Data, fig: Figure) -> None:
     sbm.plot.measured(rate, frame, "tau", "davis_kahan", label="Davis–Kahan's bound")
     sbm.plot.measured(rate, frame, "tau", "sine", label="sin²θ, which bounds the error")
     seen = frame[frame.groupby("tau").error.transform("sum") * frame.n >= 10]
-    sbm.plot.measured(rate, seen, "tau", "error", label="error (where 10 or more were seen)")
+    sbm.plot.measured(rate, seen, "tau", "error", label="error, if 10 were seen")
     taus = np.geomspace(2.7, 105, 40)
     sbm.plot.curve(rate, taus, 1 / taus, "1/τ")
     oracle = [sbm.theory.oracle_error(sbm.graph_model(frame.n[0], 2, 4 * t, t)) for t in taus]
@@ -113,7 +113,7 @@ def figure(data: Data, fig: Figure) -> None:
     limit = sbm.theory.predicted_overlap(sbm.graph_model(10**7, 2, 3, 1.5))
     sbm.plot.curve(bounded, [sizes.n.min(), sizes.n.max()], [limit] * 2, "density evolution")
     bounded.set(title="(b) Degree 3, τ = 1.5", xscale="log", ylabel="overlap", ylim=(0, 0.65))
-    rate.legend(loc="lower left")
+    rate.legend(loc="lower right")
     bounded.legend(loc="center right")
 
 

@@ -117,7 +117,7 @@ def figure(data: Data, fig: Figure) -> None:
     )
     honest.set(ylabel="held-out-edge loss")
     sbm.plot.measured(junk, unpack(data["junk"]), "share", "loss", linestyle="-")
-    junk.set(title="(c) Consistent junk is rewarded", xlabel="share on the junk annotator")
+    junk.set(title="(c) Junk makes a second minimum", xlabel="share on the junk annotator")
     junk.set(ylabel="held-out-edge loss")
 
 

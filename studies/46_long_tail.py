@@ -124,9 +124,8 @@ CLAIM = Claim(
         "training runs."
     ),
     beyond=(
-        "The two smallest classes are almost never found. An even mixture of the same sources "
-        "comes within 0.1 of the gate's accuracy, so most of the gain is from having more "
-        "sources."
+        "The two smallest classes are almost never found. The gate has no lead to speak of over "
+        "an even mixture of the same sources, so the gain is from having more sources."
     ),
     sweeps=sweeps,
     checks=checks,

@@ -225,7 +225,7 @@ def _linked(scores: Scores, r: int) -> Array:
     """Single linkage: pairs are joined from the highest score down, until r components are left."""
     (start, other, excess, _), n = scores._pairs, scores.shape[0]
     top = np.abs(excess).max(initial=0) + 1
-    listed: Any = sparse.csr_array((top - excess, other, start), (n, n))
+    listed: Any = sparse.csr_array((top - excess, other, start.astype(np.int32)), (n, n))
     chain = sparse.eye_array(n, k=1, format="csr")  # it stands for the pairs that are not listed
     tree = minimum_spanning_tree(listed + top * (chain > listed.sign())).tocoo()
     kept = np.argsort(tree.data, kind="stable")[: n - r]
