@@ -12,10 +12,8 @@ from scipy import linalg, sparse
 from .._base.checks import Array
 
 SAMPLE, _MOST = 10_000, 512  # the rows from which principal components are found, and their number
-_FOLDS, _SURE = (
-    10,
-    3.0,
-)  # of cross-validation, and the standard errors from which a direction counts
+_FOLDS = 10  # of cross-validation
+_SURE = 3.0  # the standard errors from which a direction counts
 _EVEN = 1.2  # the odds in favour of even noise, as a factor on its score
 _MOST_EXPLAINED = 0.9  # of a direction's variance, by the classes
 _CLEAR = 1.0  # the nats that two items of a class tell of each other, from which features are clear
