@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from scipy import stats
 from scipy.special import expit, lambertw, ndtr
 
 import sbmsim as sbm
@@ -150,6 +151,18 @@ def test_a_crossings_interval_covers_a_known_one(draw, span, level, true):
     assert np.median([one.high - one.low for one in found]) <= (
         span.step or (span.high - span.low) / 20
     )
+
+
+def test_a_window_that_leaves_the_interval_open_is_extended_on_that_side():
+    """The pilots put the crossing at 0.5, and later trials at 0.6, beyond the first two windows."""
+    rng = np.random.default_rng(0)
+
+    def measure(name, xs, count):
+        at = 0.5 if name.startswith("pilot") else 0.6
+        return [x - at + 0.1 * stats.zscore(rng.normal(size=count)) for x in xs]
+
+    found = crossing(measure, Span(0, 1), 0, 28)[0]
+    assert 0.5 < found.low < 0.6 < found.high < 0.7
 
 
 def test_the_threshold_extrapolates_to_the_known_one_and_resumes(tmp_path):

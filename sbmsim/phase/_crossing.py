@@ -79,12 +79,16 @@ def crossing(
         xs = span.points(around[0], around[-1])
         if len(around) > 5 or xs == last:
             break
+    reach = [math.inf, -math.inf]  # the next window must extend at least this far down, and up
     for attempt in range(_WINDOWS):  # if the interval is open, a wider window is tried
-        xs = span.points(*_window(seen, level, _HALF_WINDOW * (1 + attempt / 2))[1])
+        low, high = _window(seen, level, _HALF_WINDOW * (1 + attempt / 2))[1]
+        xs = span.points(min(low, reach[0]), max(high, reach[1]))
         drawn = draw(f"window {attempt + 1}", xs, math.ceil(trials / len(xs)))
         found = _fit(np.array(xs, dtype=float), drawn, level)
         if math.isfinite(found.high - found.low):
             break
+        more = (xs[-1] - xs[0]) / 2
+        reach = [xs[0] - more * math.isinf(found.low), xs[-1] + more * math.isinf(found.high)]
     return span.widened(found), dict(zip(xs, drawn, strict=True))
 
 
