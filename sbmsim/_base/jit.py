@@ -46,13 +46,13 @@ def _cache_folder(module: str) -> str:
     return ""
 
 
-def kernel(function: F, inline: str = "never") -> F:
-    """Compile `function` when it is first called."""
+def kernel(function: F, **options: Any) -> F:
+    """Compile `function` when it is first called. The `options` are numba's."""
     folder = _cache_folder(function.__module__)
     # numba reads CACHE_DIR as it decorates, so the user's setting can be put straight back.
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
     try:
-        jit = numba.njit(cache=bool(folder), no_cfunc_wrapper=True, inline=inline, **_OPTIONS)
+        jit = numba.njit(cache=bool(folder), no_cfunc_wrapper=True, **options, **_OPTIONS)
         compiled = jit(function)
     finally:
         numba.config.CACHE_DIR = theirs
@@ -90,7 +90,12 @@ def outer_kernel(function: F) -> F:
 
     numba would otherwise optimise everything that it calls once more, which slows compilation.
     """
-    return kernel(function, "always")
+    return kernel(function, inline="always")
+
+
+def inner_kernel(function: F) -> F:
+    """Compile a kernel that LLVM copies into each call, and simplifies for constant arguments."""
+    return kernel(function, forceinline=True)
 
 
 class _Notice(event.Listener):

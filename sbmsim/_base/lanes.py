@@ -6,10 +6,13 @@ Every address is an array and a flat offset into it. Nothing here checks bounds.
 import operator
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
+
+from .checks import Array
 
 LANES = 4
 
@@ -19,6 +22,13 @@ _INT = ir.IntType(32)
 def padded(count: int) -> int:
     """`count` rounded up to a multiple of LANES."""
     return -(-count // LANES) * LANES
+
+
+def with_padding(values: Array) -> Array:
+    """A copy in double precision, with zeros added to fill the last axis to a multiple of LANES."""
+    out = np.zeros((*values.shape[:-1], padded(values.shape[-1])))
+    out[..., : values.shape[-1]] = values
+    return out
 
 
 class _Lanes(types.Type):
@@ -108,13 +118,16 @@ def narrow(typing: Any, lanes: Any) -> Any:
 
 @intrinsic
 def summed(typing: Any, lanes: Any) -> Any:
-    """The sum of the lanes."""
+    """A vector with the sum of the lanes in every lane."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        a, b, c, d = (builder.extract_element(args[0], _INT(k)) for k in range(LANES))
-        return builder.fadd(builder.fadd(a, c), builder.fadd(b, d))
+        (total,) = args
+        for order in ([2, 3, 0, 1], [1, 0, 3, 2]):
+            swapped = builder.shuffle_vector(total, total, ir.VectorType(_INT, LANES)(order))
+            total = builder.fadd(total, swapped)
+        return total
 
-    return lanes.dtype(lanes), build
+    return lanes(lanes), build
 
 
 @intrinsic

@@ -75,16 +75,19 @@ def run_trials(
 
 def _trial(model: Model, plan: Plan, method: str, rule: Rule, state: Array) -> list[float]:
     """Sample, partition and score once, and return the trial's row."""
-    (marks, truth), shares = draw(plan, state), shares_of(model)
+    marks, truth = draw(plan, state)
     if method == "spectral":
         labels, converged = spectral_labels(score_pairs(marks, rule), model.r, state)
     elif method == "correlation":
-        labels, converged = _correlation_labels(marks, rule, shares, plan.propensity, state)
+        labels, converged = _correlation_labels(
+            marks, rule, shares_of(model), plan.propensity, state
+        )
         if model.r > FEW:  # there may be more than r labels
             return [metric(labels, truth) for metric in (overlap, misclustering, ari)] + [converged]
     else:
-        shown = side_information(model, truth, np.random.default_rng([int(state[0]), 1]))
+        shown = side_information(model, truth, [int(state[0]), 1])
         factors = factors_from(marks, rule, field_of(model, *shown), plan.propensity)
+        shares = shares_of(model)
         marginals, converged, _ = infer(factors, shares, SWEEPS, state, FOR_LABELS)
         labels = labels_from(marginals, factors, shares).astype(np.int32)
     return [*trial_scores(labels, truth, model.r), converged]

@@ -128,14 +128,23 @@ def completed(factors: Factors) -> PairValues:
 
 def every_pair(pairs: PairValues) -> PairValues:
     """The same values, with the unlisted pairs listed too, under a new last row of the table."""
-    n = len(pairs.start) - 1
-    start = np.append(0, np.cumsum(np.arange(n - 1, -1, -1)))
-    i, row = rows_of(pairs.start), np.full(start[-1], len(pairs.table), np.int32)
-    row[start[i] + pairs.other - i - 1] = pairs.row
-    other = (np.arange(start[-1]) - (start[:-1] - np.arange(1, n + 1))[rows_of(start)]).astype(
-        np.int32
-    )
-    return PairValues(start, other, row, np.vstack([pairs.table, pairs.silent]), 0 * pairs.silent)
+    listing = _every_row(pairs.start, pairs.other, pairs.row, len(pairs.table))
+    return PairValues(*listing, np.concatenate([pairs.table, pairs.silent[None]]), 0 * pairs.silent)
+
+
+@kernel
+def _every_row(start: Array, other: Array, row: Array, unlisted: int) -> tuple[Array, Array, Array]:
+    """The same three arrays for all pairs, where one that was not listed has the row `unlisted`."""
+    n = len(start) - 1
+    ends, rows = large(n * (n - 1) // 2, np.int32), large(n * (n - 1) // 2, np.int32)
+    first = np.zeros(n + 1, np.int64)
+    for i in range(n):
+        first[i + 1], before = first[i] + n - 1 - i, first[i] - i - 1
+        for at in range(np.uint64(first[i]), np.uint64(first[i + 1])):
+            ends[at], rows[at] = np.int64(at) - before, unlisted
+        for e in range(start[i], start[i + 1]):
+            rows[before + other[e]] = row[e]
+    return first, ends, rows
 
 
 @kernel

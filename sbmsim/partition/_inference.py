@@ -109,9 +109,11 @@ def biased_beliefs(field: Array, labels: Array, trust: float) -> Array:
 
 def labels_from(marginals: Array, factors: Factors, shares: Array) -> Array:
     """Each item's likeliest class, or −1 if it has no votes and nothing else favours one."""
-    labels, silence = marginals.argmax(axis=1), by_class(factors.pairs.silent, shares)
-    if np.ptp(silence) <= 1e-9 * np.abs(silence).max():
-        labels[~voted_on(factors.pairs) & (np.ptp(factors.field, axis=1) == 0)] = -1
+    labels, voted = marginals.argmax(axis=1), voted_on(factors.pairs)
+    if not voted.all():
+        silence = by_class(factors.pairs.silent, shares)
+        if np.ptp(silence) <= 1e-9 * np.abs(silence).max():
+            labels[~voted & (np.ptp(factors.field, axis=1) == 0)] = -1
     return labels
 
 

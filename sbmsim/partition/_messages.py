@@ -13,7 +13,7 @@ import numpy as np
 from .._base.arrays import AHEAD, large
 from .._base.checks import Array
 from .._base.jit import kernel
-from .._base.lanes import LANES, load, narrow, padded, prefetch, spread, store
+from .._base.lanes import LANES, load, narrow, padded, prefetch, spread, store, with_padding
 from ._factors import Factors, Network
 from ._sweep import sweep_once
 
@@ -52,9 +52,7 @@ def propagate(
     precision: float = TOLERANCE,
 ) -> FixedPoint:
     """Pass messages from the beliefs `start`. The evidence is NaN unless it is `scored`."""
-    n, r = start.shape
-    beliefs = np.zeros((n, padded(r)))
-    beliefs[:, :r] = start
+    (n, r), beliefs = start.shape, with_padding(start)
     precision = precision if n >= _FINISHED else TOLERANCE / 100
     items = factors.field, factors.propensity, shares
     marginals, converged, evidence = _iterate(net, items, beliefs, sweeps, precision, scored)
@@ -65,9 +63,7 @@ class Messages:
     """Messages that are kept while the factors change, as they do when a model is being fitted."""
 
     def __init__(self, start: Array, entries: int) -> None:
-        n, self._r = start.shape
-        self._beliefs = np.zeros((n, padded(self._r)))
-        self._beliefs[:, : self._r] = start
+        self._r, self._beliefs = start.shape[1], with_padding(start)
         self._incoming, self._sent = np.empty(entries * padded(self._r), np.float32), False
 
     @property
@@ -109,7 +105,7 @@ def _kinds(net: Network, other: Array, beliefs: Array, incoming: Array, r: int) 
         for e in range(start[i], start[i + 1]):
             for p in range(0, width, LANES):
                 belief = narrow(load(beliefs, i * width + p) + spread(1e-25))
-                store(cavity, e * width + p, belief / load(incoming, e * width + p))
+                store(cavity, e * width + p, belief * load(incoming, e * width + p))
     for e in range(len(reverse)):
         if e + AHEAD < len(reverse):
             prefetch(cavity, np.int64(reverse[e + AHEAD]) * width)
@@ -143,7 +139,6 @@ def _iterate(
 ) -> tuple[Array, bool, float]:
     """The loop of `propagate`. Returns the fields of a `FixedPoint`."""
     n, width = beliefs.shape
-    # incoming[e] is the factor that the entry's neighbour puts on each class.
     incoming = large(len(net.row) * width, np.float32)
     marginals, converged, last, evidence = np.zeros((n, width)), False, False, math.nan
     before, moved, moved_before = 0.0, 0.0, 0.0

@@ -1,6 +1,7 @@
 """One sweep of belief propagation, with four classes to a SIMD register.
 
-Messages are in single precision, and beliefs in double. Both are padded to whole registers.
+Messages are in single precision, and beliefs in double. Both are padded to whole registers. A
+message is stored as its reciprocal, so that leaving it out of a belief takes no division.
 """
 
 import math
@@ -10,11 +11,13 @@ import numpy as np
 
 from .._base.arrays import AHEAD, prefetch_until
 from .._base.checks import Array
-from .._base.jit import kernel
-from .._base.lanes import LANES, load, narrow, prefetch, spread, store, summed, widen
+from .._base.jit import inner_kernel, kernel
+from .._base.lanes import LANES, lane, load, narrow, prefetch, spread, store, summed, widen
 from ._factors import Network
 
-_CHUNK = 48  # a product of this many messages, each within MAX_ODDS, cannot overflow
+# A product within a factor _RANGE of 1 can take _CHUNK more messages, each within MAX_ODDS, without
+# an overflow.
+_RANGE, _CHUNK = 1e30, np.uint64(48)
 # At most this share of the items is updated under one estimate of the classes' sizes.
 _STALE = 1 / 256
 
@@ -31,14 +34,39 @@ def sweep_once(
 ) -> tuple[float, float, float]:
     """Take the items in turn: update each one's belief if `renew`, and send its messages.
 
-    `items` holds the field, the propensities and the shares. incoming[entry, class] is the message
-    that reaches an item along that entry. Returns the beliefs' RMS change, their RMS distance from
-    the shares, and, if `scored`, the Bethe estimate of the evidence.
+    `items` holds the field, the propensities and the shares. incoming[entry, class] is 1 over the
+    message that reaches an item along that entry. Without `renew` there are no earlier messages,
+    and `damping` must be 0. Returns the beliefs' RMS change, their RMS distance from the shares,
+    and, if `scored`, the Bethe estimate of the evidence.
     """
+    given, width, table = (net, items, beliefs, incoming), beliefs.shape[1], len(net.silent) > 2
+    if width > LANES or table or scored:
+        return _sweep(*given, damping, renew, scored, width, table)
+    # The commonest cases get copies of their own, in which constants remove loops and branches.
+    no, four = np.bool_(False), np.int64(LANES)
+    if not renew:
+        return _sweep(*given, 0.0, no, no, four, no)
+    if damping:
+        return _sweep(*given, damping, ~no, no, four, no)
+    return _sweep(*given, 0.0, ~no, no, four, no)
+
+
+@inner_kernel
+def _sweep(
+    net: Network,
+    items: tuple,
+    beliefs: Array,
+    incoming: Array,
+    damping: float,
+    renew: Any,
+    scored: Any,
+    width: Any,
+    table: Any,
+) -> tuple[float, float, float]:
     (start, reverse, row, weight, silent), (field, propensity, shares) = net, items
-    (n, width), r, table = beliefs.shape, len(shares), len(silent) > 2
+    n, r, odds = len(beliefs), len(shares), weight.reshape(-1)
     sizes, centre, prior = np.zeros(width), np.zeros(width), np.zeros(width)
-    logs, product = np.empty(width), np.empty(width)
+    logs, product = np.zeros(width), np.empty(width)
     belief, cavity = np.empty(width, np.float32), np.empty(width, np.float32)
     for c in range(r):
         centre[c] = shares[c]
@@ -51,45 +79,51 @@ def sweep_once(
     # Where unlisted pairs favour "same", the classes' sizes can oscillate. A damped run therefore
     # also draws them towards their shares.
     restoring, change, distance = damping * (silent[0] > 0), spread(0.0), spread(0.0)
-    kept, one, evidence = spread(np.float32(damping)), spread(np.float32(1)), 0.0
+    kept, parts, evidence = spread(np.float32(damping)), spread(np.float32(0)), 0.0
     horizon, shift, due = prefetch_until(incoming, reverse), 0.0, 0
     # Items with one field and one propensity have almost one prior, so a few in a row share it.
     sharing = 0 if len(field) > 1 or len(propensity) or scored else min(int(n * _STALE), 16)
     for i in range(n):
         first, end = np.uint64(start[i]), np.uint64(start[i + 1])
         if renew:
-            theta, rest = propensity[i] if len(propensity) else 1.0, first
+            theta, spilt = propensity[i] if len(propensity) else 1.0, False
             for p in range(0, width, LANES):
                 store(sizes, p, load(sizes, p) - spread(theta) * load(beliefs, i * width + p))
-            if i >= due or end - first > _CHUNK:
+                value, rest = spread(1.0), first
+                while rest < end:
+                    if rest > first and lane(summed(value + spread(1.0) / value), 0) > _RANGE:
+                        for k in range(LANES):
+                            logs[p + k] -= math.log(lane(value, k))
+                        value, spilt = spread(1.0), True
+                    for e in range(rest, min(rest + _CHUNK, end)):
+                        if e < horizon:  # this loop waits on its products, so it has time to spare
+                            prefetch(incoming, np.int64(reverse[e + AHEAD]) * width + p)
+                        value = value * widen(load(incoming, np.int64(e) * width + p))
+                    rest += _CHUNK
+                store(product, p, value)
+            if i >= due or spilt:
+                due, shift = i if spilt else i + sharing, -math.inf
                 for c in range(r):
                     size = sizes[c] + restoring * (n * shares[c] - sizes[c])
                     unlisted = 0.0 if table else silent[0] * size
                     for b in range(r if table else 0):
                         unlisted += silent[c * r + b] * sizes[b]
-                    logs[c] = field[i if len(field) > 1 else 0, c] + theta * unlisted
-                due, shift = i + sharing if end - first <= _CHUNK else i, -math.inf
-                while end - rest > _CHUNK:
-                    _multiply(incoming, rest, rest + np.uint64(_CHUNK), product)
-                    for c in range(r):
-                        logs[c] += math.log(product[c])
-                    rest += np.uint64(_CHUNK)
-                for c in range(r):
+                    logs[c] += field[i if len(field) > 1 else 0, c] + theta * unlisted
                     shift = max(shift, logs[c])
                 for c in range(r):
-                    prior[c] = math.exp(logs[c] - shift) if logs[c] < shift else 1.0
-            _multiply(incoming, rest, end, product)
+                    prior[c], logs[c] = math.exp(logs[c] - shift) if logs[c] < shift else 1.0, 0.0
             sums = spread(0.0)
             for p in range(0, width, LANES):
-                sums = sums + load(product, p) * load(prior, p)
+                store(product, p, load(prior, p) / load(product, p))
+                sums = sums + load(product, p)
             total = summed(sums)
             for p in range(0, width, LANES):
-                now = load(product, p) * load(prior, p) / spread(total)
+                now = load(product, p) / total
                 step, apart = now - load(beliefs, i * width + p), now - load(centre, p)
                 change, distance = change + step * step, distance + apart * apart
                 store(beliefs, i * width + p, now)
             if scored:  # each pair, listed or not, is in two items' terms
-                evidence += shift + math.log(total)
+                evidence += shift + math.log(lane(total, 0))
                 for c in range(r):
                     for b in range(r if table else 1):
                         unlisted = silent[c * r + b] * sizes[b] if table else silent[0] * sizes[c]
@@ -100,51 +134,29 @@ def sweep_once(
         for p in range(0, width, LANES):
             store(belief, p, narrow(load(beliefs, i * width + p) + spread(1e-25)))
 
-        # This is the loop below without its inner loops, for classes that fit in one register.
-        if width == LANES and not (table or scored):
-            whole = load(belief, 0)
-            for e in range(first, end):
-                if e < horizon:
-                    prefetch(incoming, np.int64(reverse[e + AHEAD]) * LANES)
-                here, there = np.int64(e) * LANES, np.int64(reverse[e]) * LANES
-                parts = whole / load(incoming, here) if renew else whole
-                new = one + parts * spread(weight[row[e], 0] / summed(parts))
-                if damping:
-                    new = new + kept * (load(incoming, there) - new)
-                store(incoming, there, new)
-            continue
         for e in range(first, end):
-            if e < horizon:
+            if not renew and e < horizon:
                 prefetch(incoming, np.int64(reverse[e + AHEAD]) * width)
             here, there = np.int64(e) * width, np.int64(reverse[e]) * width
-            parts = spread(np.float32(0))
             for p in range(0, width, LANES):
-                more = load(belief, p) / load(incoming, here + p) if renew else load(belief, p)
+                more = load(belief, p) * load(incoming, here + p) if renew else load(belief, p)
                 store(cavity, p, more)
-                parts = parts + more
+                parts = parts + more if p else more
             norm = summed(parts)
             if scored:
-                evidence += math.log(norm) / 2
-            for p in range(0, width, LANES):
+                evidence += math.log(lane(norm, 0)) / 2
+            for p in range(0, width, LANES):  # the message is new / norm
                 if table:
                     new = spread(np.float32(0))
                     for b in range(r):
                         at = (np.int64(row[e]) * r + b) * width + p
                         new = new + load(weight, at) * spread(cavity[b])
-                    new = new / spread(norm)
                 else:
-                    new = one + load(cavity, p) * spread(weight[row[e], 0] / norm)
+                    new = norm + load(cavity, p) * spread(odds[row[e]])
                 if damping:
-                    new = new + kept * (load(incoming, there + p) - new)
-                store(incoming, there + p, new)
-    return math.sqrt(summed(change) / n), math.sqrt(summed(distance) / n), evidence
-
-
-@kernel
-def _multiply(incoming: Array, first: Any, end: Any, product: Array) -> None:
-    """Write to `product` the product of the messages along the entries `first` to `end`."""
-    for p in range(0, len(product), LANES):
-        value = spread(1.0)
-        for e in range(first, end):
-            value = value * widen(load(incoming, np.int64(e) * len(product) + p))
-        store(product, p, value)
+                    old = load(incoming, there + p)
+                    store(incoming, there + p, norm * old / (new * old + kept * (norm - new * old)))
+                else:
+                    store(incoming, there + p, norm / new)
+    change, distance = summed(change), summed(distance)
+    return math.sqrt(lane(change, 0) / n), math.sqrt(lane(distance, 0) / n), evidence

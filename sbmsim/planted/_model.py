@@ -270,10 +270,13 @@ def _scores(
 
 
 def side_information(
-    model: Model, truth: Array, rng: np.random.Generator
+    model: Model, truth: Array, seed: np.random.Generator | list[int]
 ) -> tuple[Array | None, Array | None]:
     """The items' features and their revealed classes, or None where the model has none."""
+    if not (model.features or model.revealed):
+        return None, None
     features = known = None
+    rng = np.random.default_rng(seed)
     if model.features:
         features = rng.standard_normal((model.n, model.r))
         features[np.arange(model.n), truth] += math.sqrt(model.features)

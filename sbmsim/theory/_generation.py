@@ -10,7 +10,7 @@ import numpy as np
 
 from .._base.checks import Array
 from .._base.jit import kernel
-from .._base.lanes import LANES, load, spread, store, summed
+from .._base.lanes import LANES, lane, load, spread, store, summed
 from .._base.random import GAMMA, below, first_above, uniform
 
 _FLUSH = 1e60  # a product beyond this factor from 1 is moved into a logarithm, before it overflows
@@ -129,7 +129,7 @@ def _receive(
             i = first + _scaled(draw * _MULTIPLIER + GAMMA, stop - first)
             old = load(pool, _scaled(phase + GAMMA, size) * LANES)
             value = load(rest, i * LANES) * (tiny + old * within + (one - old) * across)
-            if not 1 / _FLUSH < summed(value) < _FLUSH:
+            if not 1 / _FLUSH < lane(summed(value), 0) < _FLUSH:
                 break
             store(rest, i * LANES, value)
             phase, draw, done = phase + GAMMA, draw * _MULTIPLIER + GAMMA, done + 1
@@ -151,7 +151,7 @@ def _receive(
                 value = value * load(rest, i * width + p)
                 store(rest, i * width + p, value)
                 sums = sums + value
-            if not 1 / _FLUSH < summed(sums) < _FLUSH:
+            if not 1 / _FLUSH < lane(summed(sums), 0) < _FLUSH:
                 for c in range(r):
                     logs[i, c] = (logs[i, c] if flushed[i] else 0.0) + math.log(rest[i, c])
                     rest[i, c] = 1
@@ -178,8 +178,8 @@ def _normalise(beliefs: Array, i: int, factors: Array) -> float:
     norm = summed(sums)
     for p in range(0, width, LANES):
         value = load(beliefs, i * width + p) * load(factors, p)
-        store(beliefs, i * width + p, value / spread(norm))
-    return norm
+        store(beliefs, i * width + p, value / norm)
+    return lane(norm, 0)
 
 
 @kernel

@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from .._base.checks import Array
-from .._base.lanes import padded
+from .._base.lanes import padded, with_padding
 from .._base.random import streams
 from ..planted import Model, kind_shares, shares_of
 from ._generation import Members, Tree, recentre, renewed, resample
@@ -25,13 +25,6 @@ from ._patterns import WEAK, deviations, patterns_of
 # The most neighbours that are drawn one by one. An r × r table gets more, since one distinction
 # between classes can have many votes while another rests on a few.
 _NEIGHBOURS, _NEIGHBOURS_WITH_TABLE = 64.0, 256.0
-
-
-def _padded(values: Array) -> Array:
-    """A copy whose last axis is padded with zeros to whole SIMD registers."""
-    out = np.zeros((*values.shape[:-1], padded(values.shape[-1])))
-    out[..., : values.shape[-1]] = values
-    return out
 
 
 class Population:
@@ -56,7 +49,7 @@ class Population:
             self._met = theta[np.searchsorted(theta.cumsum(), places * theta.sum())]
             self._scored = theta[(places * len(theta)).astype(int)]
         self._pools = np.empty((r, max(size // r, 50), padded(r)))
-        self._padded_shares = _padded(self.shares)
+        self._padded_shares = with_padding(self.shares)
         self._keep(self._padded_shares[None], np.ones(1), revealed)
 
     def _split(self, marginal: Array, deviation: Array, size: int) -> None:
@@ -78,7 +71,7 @@ class Population:
         self._weak_matters = self._weak_power > max(0.1 * strong / math.sqrt(size), 1e-4)
         r, cumulative = len(self.shares), np.cumsum(drawn[:, None] * ratio, axis=0).T.copy()
         table = ratio.reshape(-1, r, r).swapaxes(1, 2) if len(kinds) > 2 else np.empty((0, r, r))
-        self._tree = Tree(ratio, cumulative, _padded(table), self.shares)
+        self._tree = Tree(ratio, cumulative, with_padding(table), self.shares)
         # The mutual information, were all the pairs independent.
         self.independent_information = (
             float(drawn @ xlogy(ratio, ratio) @ kinds) / 2 + self._weak_power / 4

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._base.checks import Array
+from ..._base.lanes import with_padding
 from ...mixing import Rule
 from ...partition import message_pairs, pair_weights
 from ...planted import Model, Plan, any_mark, law_of, plan_of, shares_of
@@ -102,7 +103,7 @@ def _rule_fields(rule: Rule) -> dict[str, Any]:
 
 def _message_fields(model: Model, plan: Plan, rule: Rule) -> dict[str, Any]:
     """The choices of `partition._factors` and `_inference`, made from the model alone."""
-    n, r, shares = model.n, model.r, shares_of(model)
+    n, shares = model.n, shares_of(model)
     silent = np.logaddexp.reduce(rule.silent, axis=1)
     complete = bool(np.ptp(silent)) and message_pairs(n, plan.votes, True) == n * (n - 1) // 2
     pull, silence = pair_weights(silent[None], silent)[1], by_class(silent, shares)
@@ -114,7 +115,7 @@ def _message_fields(model: Model, plan: Plan, rule: Rule) -> dict[str, Any]:
         "places_all": bool(silence_tells or np.ptp(shares) or model.features),
         "features": model.features,
         "revealed": model.revealed,
-        "shares": np.append(shares, np.zeros(-r % 4)),
+        "shares": with_padding(shares),
         "by_share": np.argsort(-shares, kind="stable"),
         "pull": pull * (not complete),
         "restored": -rule.replaced if complete and len(plan.propensity) else np.empty(0),
