@@ -16,6 +16,7 @@ from .jit import kernel
 Rng = int | np.random.Generator | np.random.SeedSequence | None
 
 GAMMA = np.uint64(0x9E3779B97F4A7C15)
+_ONE = np.float64(1).view(np.uint64)
 _ROOT_HALF = np.float64(0.5**0.5).view(np.int64)
 
 
@@ -36,7 +37,9 @@ def _draw(z: np.uint64) -> float:
     """Scramble a state into a number in (0, 1)."""
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return (np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(12)) + 0.5) * 2.0**-52
+    # The top 52 bits become the fraction of a number in [1, 2). Unlike a cast, this vectorises.
+    fraction = (z ^ (z >> np.uint64(31))) >> np.uint64(12)
+    return np.uint64(fraction | _ONE).view(np.float64) - (1 - 2.0**-53)
 
 
 @kernel
@@ -49,7 +52,9 @@ def exponentials(out: Array, state: Array) -> int:
     first = state[0] + GAMMA
     state[0] += np.uint64(len(out)) * GAMMA
     for k in range(len(out)):
-        bits = np.float64(_draw(first + np.uint64(k) * GAMMA)).view(np.int64)
+        out[k] = _draw(first + np.uint64(k) * GAMMA)
+    for k in range(len(out)):
+        bits = np.float64(out[k]).view(np.int64)
         power = (bits - _ROOT_HALF) >> 52
         rest = np.int64(bits - (power << 52)).view(np.float64)  # between √½ and √2
         s, series = (rest - 1) / (rest + 1), 0.0

@@ -37,18 +37,21 @@ def bethe_operator(pairs: Pairs) -> Operator:
     """Build N. The operator's vector u is D^(−1/2), which `embed` uses too."""
     start, other, excess, _ = pairs
     n = len(start) - 1
-    top, least = 0.0, math.inf
+    low, high, least = math.inf, -math.inf, math.inf
     for value in excess:
-        top, least = max(top, abs(value)), min(least, abs(value) if value else math.inf)
+        low, high = min(low, value), max(high, value)
+        least = min(least, abs(value) if value else math.inf)
+    if len(other) < n * (n - 1) // 2 or not len(other):
+        low, high = min(low, 0.0), max(high, 0.0)
 
     # A score past x would dominate its two items. Clipping lowers x too, hence the loop.
     # Scores are measured in units of the clipping level, so their own scale never matters.
-    level = top if top else 1.0
-    sums = large(n, np.float32)
+    level = max(-low, high) or 1.0
+    weight, sums = large(len(other), np.float32), large(n, np.float32)
     explained = np.zeros(n if len(other) > _DENSE * n * (n - 1) / 2 else 0)
-    horizon = prefetch_until(sums, other)
     for attempt in range(CLIPS):
-        mean, x, farthest = _bulk(pairs, level, sums, explained)
+        mean, x = _bulk(pairs, level, weight, sums, explained)
+        farthest = max(mean - _clipped(low, level), _clipped(high, level) - mean)
         if farthest <= (HEADROOM + 0.01) * x or level <= least or attempt == CLIPS - 1:
             break
         level = max(level * max(HEADROOM * x / farthest, 0.25), least)
@@ -56,65 +59,73 @@ def bethe_operator(pairs: Pairs) -> Operator:
 
     # Unlisted pairs all score −mean, so they enter as a rank-one term.
     unlisted_w, unlisted_d = -x * mean / (x**2 - mean**2), mean**2 / (x**2 - mean**2)
-    weight = large(len(other), np.float32)
-    for i in range(n):
-        sums[i] = -explained[i] / x**2 if len(explained) else 0
+    for e in range(len(other)):
+        s = _clipped(excess[e], level) - mean
+        weight[e] = s**2 / (x**2 - s**2) - unlisted_d
+    _item_sums(pairs, weight, sums)
     for i in range(n):
         diagonal = 1 + (n - 1) * unlisted_d + sums[i]
-        for e in range(np.uint64(start[i]), np.uint64(start[i + 1])):
-            if e < horizon:
-                prefetch(sums, other[e + AHEAD])
-            s = min(max(excess[e] * (1 / level), -1.0), 1.0) - mean
-            ratio = s / (x**2 - s**2)
-            weight[e] = x * ratio - unlisted_w
-            diagonal += s * ratio - unlisted_d
-            sums[np.uint32(other[e])] += s * ratio - unlisted_d
-        sums[i] = 1 / math.sqrt(diagonal)
-    scale = sums
+        sums[i] = 1 / math.sqrt(diagonal - explained[i] / x**2 if len(explained) else diagonal)
+    for e in range(len(other)):
+        s = _clipped(excess[e], level) - mean
+        weight[e] = x * s / (x**2 - s**2) - unlisted_w
+    scale, horizon = sums, prefetch_until(sums, other)
     for i in range(n):
+        own = scale[i]
         for e in range(np.uint64(start[i]), np.uint64(start[i + 1])):
             if e < horizon:
-                prefetch(sums, other[e + AHEAD])
-            weight[e] *= scale[i] * scale[np.uint32(other[e])]
+                prefetch(scale, other[e + AHEAD])
+            weight[e] *= own * scale[np.uint32(other[e])]
     return Operator(start, other, weight, scale, unlisted_w)
 
 
 @kernel
-def _bulk(pairs: Pairs, level: float, sums: Array, explained: Array) -> tuple[float, float, float]:
-    """The mean, x, and the greatest distance from the mean, of the scores clipped at `level`.
+def _clipped(excess: float, level: float) -> float:
+    return min(max(excess * (1 / level), -1.0), 1.0)
+
+
+@kernel
+def _bulk(
+    pairs: Pairs, level: float, terms: Array, sums: Array, explained: Array
+) -> tuple[float, float]:
+    """The mean and x of the scores clipped at `level`. `terms` and `sums` are scratch space.
 
     x² is how much a walk's squared weight grows in a step that does not turn back: with d_i = Σ_j
     s_ij², it is Σ (d_i² − Σ_j s_ij⁴) / Σ d_i. Unless it is empty, `explained` is filled with what
-    each item's mean score adds to d_i, and that is taken out. `sums` is scratch space.
+    each item's mean score adds to d_i, and that is taken out.
     """
-    start, other, excess, _ = pairs
-    n = len(start) - 1
-    unlisted, horizon = n * (n - 1) / 2 - len(other), prefetch_until(sums, other)
-    mean = 0.0
-    for value in excess:
-        mean += min(max(value / level, -1.0), 1.0)
+    excess, n = pairs.excess, len(sums)
+    mean = first = second = 0.0
+    for e in range(len(excess)):
+        terms[e] = s = _clipped(excess[e], level)
+        mean += s
     mean /= max(n * (n - 1) / 2, 1.0)
+    if len(explained):
+        _item_sums(pairs, terms, sums)
     for i in range(len(explained)):
-        explained[i] = -(n - 1) * mean
-    for i in range(len(explained)):
-        for e in range(start[i], start[i + 1]):
-            s = min(max(excess[e] * (1 / level), -1.0), 1.0)
-            explained[i] += s
-            explained[other[e]] += s
-        explained[i] = explained[i] ** 2 / (n - 1)
+        explained[i] = (sums[i] - (n - 1) * mean) ** 2 / (n - 1)
+    fourth = (n * (n - 1) / 2 - len(excess)) * mean**4
+    for e in range(len(excess)):
+        square = (_clipped(excess[e], level) - mean) ** 2
+        terms[e], fourth = square - mean**2, fourth + square**2
+    _item_sums(pairs, terms, sums)
     for i in range(n):
-        sums[i] = -explained[i] if len(explained) else 0
-    first = second = 0.0
-    fourth, farthest = unlisted * mean**4, mean**2 if unlisted else 0.0
-    for i in range(n):
-        degree = (n - 1) * mean**2 + sums[i]
+        degree = (n - 1) * mean**2 + sums[i] - (explained[i] if len(explained) else 0.0)
+        first, second = first + degree, second + degree**2
+    return mean, math.sqrt(max(second - 2 * fourth, 0.0) / first) if first > 0 else 0.0
+
+
+@kernel
+def _item_sums(pairs: Pairs, terms: Array, sums: Array) -> None:
+    """Write to `sums` each item's sum of `terms`, which has a number for each listed pair."""
+    start, other, horizon = pairs.start, pairs.other, prefetch_until(sums, pairs.other)
+    for i in range(len(sums)):
+        sums[i] = 0
+    for i in range(len(sums)):
+        total = sums[i]
         for e in range(np.uint64(start[i]), np.uint64(start[i + 1])):
             if e < horizon:
                 prefetch(sums, other[e + AHEAD])
-            square = (min(max(excess[e] * (1 / level), -1.0), 1.0) - mean) ** 2
-            degree += square - mean**2
-            sums[np.uint32(other[e])] += square - mean**2
-            fourth, farthest = fourth + square**2, max(farthest, square)
-        first, second = first + degree, second + degree**2
-    x = math.sqrt(max(second - 2 * fourth, 0.0) / first) if first > 0 else 0.0
-    return mean, x, math.sqrt(farthest)
+            total += terms[e]
+            sums[np.uint32(other[e])] += terms[e]
+        sums[i] = total

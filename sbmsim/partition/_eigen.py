@@ -18,9 +18,10 @@ from ._diagnostics import count_operations
 from ._tiles import Filter, tiled_filter
 
 PASSES = 200  # the most rounds of filtering and Rayleigh–Ritz
-TOLERANCE = 0.05  # the residual that counts as converged, over the root of the spectral gap
-# The most that a vector's length may grow in the first pass of the filter, and in later ones.
-FIRST_GROWTH, GROWTH = 100.0, 1e4
+TOLERANCE = 0.1  # the residual that counts as converged, over the root of the spectral gap
+# The most that a vector's length may grow in a pass of the filter. The first pass aims at what is
+# just enough: FIRST_GROWTH for one eigenvector, and more for several, as the weakest grows slowest.
+FIRST_GROWTH, GROWTH = 50.0, 1e4
 
 
 def top_eigenpairs(
@@ -66,7 +67,7 @@ def _iterate(
     # This is about the distance between neighbouring eigenvalues at the bulk's edge.
     spacing = max(n ** (-2 / 3), resolution)
     low, high = -1 - spacing, 1 - 2 * spacing  # the interval that the filter damps
-    degree, growth = int(8 / math.sqrt(spacing)), FIRST_GROWTH
+    degree, growth = int(8 / math.sqrt(spacing)), min(FIRST_GROWTH * wanted**2, GROWTH)
     converged, lowest = False, 0.0
     for _ in range(PASSES):
         if tiled is None:
@@ -95,7 +96,7 @@ def _iterate(
             high -= max(1 - high, spacing)
         high = max(high, min(values[-1], weakest - 0.5 * spacing), low + spacing)
         rate = math.acosh(max((2 * weakest - high - low) / (high - low), 1 + spacing))
-        degree, growth = 2 + int(math.log(3 * max(residual / target, 1)) / rate), GROWTH
+        degree, growth = 1 + int(math.log(1.5 * max(residual / target, 1)) / rate), GROWTH
     return values, converged, lowest
 
 

@@ -82,12 +82,11 @@ def _squashed(embedding: Array, voted: Array) -> Array:
 def _distances(points: Array, first: int, centres: Array, c: int, out: Array) -> None:
     """Write to `out` the squared distances from centre c to the points from `first` on."""
     count = np.uint64(min(len(out), points.shape[1] - first))
-    for i in range(count):
-        out[i] = 0
     for k in range(len(points)):
         centre = centres[c, k]
         for i in range(count):
-            out[i] += (points[k, np.uint64(first) + i] - centre) ** 2
+            square = (points[k, np.uint64(first) + i] - centre) ** 2
+            out[i] = out[i] + square if k else square
 
 
 @kernel
@@ -113,7 +112,7 @@ def _spread_centres(points: Array, r: int, state: Array) -> Array:
             count_operations(state, count * size)
             cost = np.float32(0)
             for i in range(count):
-                trial[i] = trial[i] if trial[i] < nearest[i] else nearest[i]
+                trial[i] = min(trial[i], nearest[i])
                 cost += trial[i]
             if cost < least:
                 least, chosen, kept, trial = float(cost), pick, trial, kept
@@ -129,7 +128,7 @@ def _lloyd(points: Array, centres: Array, labels: Array, tolerance: float, state
     (size, count), r = points.shape, len(centres)
     chunk = min(count, _CHUNK)
     distance, nearest = np.empty(chunk, np.float32), np.empty(chunk, np.float32)
-    choice = np.zeros(chunk, np.int32)
+    choice = np.empty(chunk, np.int32)
     sums = np.zeros((r, size + 1))  # the last column counts the members
     cost = 0.0
     for round_ in range(ROUNDS):
@@ -138,22 +137,21 @@ def _lloyd(points: Array, centres: Array, labels: Array, tolerance: float, state
         for first in range(0, count, chunk):
             length = min(chunk, count - first)
             for i in range(length):
-                nearest[i] = np.inf
+                nearest[i], choice[i] = np.inf, 0
             for c in range(r):
                 _distances(points, first, centres, c, distance)
-                for i in range(length):
-                    closer = distance[i] < nearest[i]
-                    choice[i] = np.int32(c) if closer else choice[i]
-                    nearest[i] = distance[i] if closer else nearest[i]
+                for i in range(length):  # written without a branch, so that it vectorises
+                    choice[i] = max(choice[i], np.int32(c * (distance[i] < nearest[i])))
+                    nearest[i] = min(distance[i], nearest[i])
             for i in range(length):
                 cost += nearest[i]
             for i in range(length):
-                old, new = labels[first + i], choice[i]
+                at = np.uint64(first + i)
+                old, new = np.uint32(labels[at]), np.uint32(choice[i])
                 if old != new or not round_:
-                    moved += 1
-                    labels[first + i] = new
+                    labels[at], moved = new, moved + 1
                     for k in range(size + 1):
-                        value = points[k, first + i] if k < size else 1.0
+                        value = points[k, at] if k < size else 1.0
                         sums[new, k] += value
                         if round_:
                             sums[old, k] -= value

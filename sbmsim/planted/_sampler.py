@@ -217,6 +217,8 @@ def _fill(plan: Plan, truth: Array, out: Marks, state: Array) -> int:
     first, last, hazard, keep, jointly, width, answer, span = plan.candidates
     (start, other, mark), propensity = out, plan.propensity
     n, annotators, marks = len(truth), len(span), span[-1, 1]
+    only = span[0, 0]
+    is_graph = width == 1 and marks == only + 1 and not len(propensity)
     cursors, ends = _first_cursors(plan.streams, truth, state), np.empty(_BATCH, np.int64)
     keys, spare = np.empty(2 * n + _BATCH, np.int64), np.empty(n + 1, np.int64)
     used = base_item = walked = low = int64(0)  # a literal 0 would have callees compiled twice
@@ -227,6 +229,10 @@ def _fill(plan: Plan, truth: Array, out: Marks, state: Array) -> int:
             _resolve(cursors.members, truth, i, keys, ends[:walked])
         start[i], high = used, ends[i - base_item]
         _merge_runs(keys, low, high, spare)
+        if is_graph and used + high - low <= len(other):  # as below, where nothing is left to draw
+            for e in range(np.uint64(low), np.uint64(high)):
+                other[np.uint64(used)], mark[np.uint64(used)], used = keys[e] >> 31, only, used + 1
+            low = high
         for e in range(np.uint64(low), np.uint64(high)):
             if used + annotators > len(other):
                 return -1

@@ -160,7 +160,8 @@ __device__ Eigenpairs top_eigenpairs(Team& team, const Trial& t, float strength)
     const double spacing = 1 / square(cbrt((double)n));  // of the eigenvalues at the bulk's edge
     // A block that spans everything needs no filter.
     const int degree = used < n ? (int)(8 / sqrt(spacing)) : 0;
-    Filter filter = {-1 - spacing, 1 - 2 * spacing, degree, FIRST_GROWTH};
+    const double growth = fmin(FIRST_GROWTH * wanted * wanted, GROWTH);
+    Filter filter = {-1 - spacing, 1 - 2 * spacing, degree, growth};
     double &low = filter.low, &high = filter.high, lowest = 0;
     for (int pass = 1;; ++pass) {
         for (Index p = 0; p < panels; ++p)
@@ -186,7 +187,7 @@ __device__ Eigenpairs top_eigenpairs(Team& team, const Trial& t, float strength)
         if (weakest < high + spacing) high -= fmax(1 - high, spacing);
         high = fmax(fmax(high, fmin(last, weakest - spacing / 2)), low + spacing);
         const double rate = acosh(fmax((2 * weakest - high - low) / (high - low), 1 + spacing));
-        filter.degree = 2 + (int)(log(3 * fmax(residual / target, 1.0)) / rate);
+        filter.degree = 1 + (int)(log(1.5 * fmax(residual / target, 1.0)) / rate);
         filter.growth = GROWTH;
         Quad* const old = x;
         x = next;
