@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 import sbmsim as sbm
 from sbmsim._base.threads import thread_limit
 
-from . import correlation, fusion, gpu, phase, races, release, reliability, scale
+from . import correlation, fusion, gpu, main_job, phase, races, release, reliability, scale
 from .rows import HEADER
 
 PARTS = {
@@ -38,6 +38,7 @@ PARTS = {
         scale.bandwidth,
         gpu.counts,
         gpu.device,
+        main_job.reproduce,
     )
 }
 
