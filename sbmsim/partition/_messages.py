@@ -105,7 +105,8 @@ def _kinds(net: Network, other: Array, beliefs: Array, incoming: Array, r: int) 
         for e in range(start[i], start[i + 1]):
             for p in range(0, width, LANES):
                 belief = narrow(load(beliefs, i * width + p) + spread(1e-25))
-                store(cavity, e * width + p, belief * load(incoming, e * width + p))
+                reciprocal = load(incoming, e * width + p)
+                store(cavity, e * width + p, belief * reciprocal)
     for e in range(len(reverse)):
         if e + AHEAD < len(reverse):
             prefetch(cavity, np.int64(reverse[e + AHEAD]) * width)

@@ -18,8 +18,9 @@ from ._factors import Network
 # A product within a factor _RANGE of 1 can take _CHUNK more messages, each within MAX_ODDS, without
 # an overflow.
 _RANGE, _CHUNK = 1e30, np.uint64(48)
-# At most this share of the items is updated under one estimate of the classes' sizes.
-_STALE = 1 / 256
+# The most that the classes' sizes may move a log prior before its exponential is computed anew.
+# Within this, three terms of the series are right to 2 parts in 10⁵.
+_DRIFT = 0.05
 
 
 @kernel
@@ -43,12 +44,14 @@ def sweep_once(
     if width > LANES or table or scored:
         return _sweep(*given, damping, renew, scored, width, table)
     # The commonest cases get copies of their own, in which constants remove loops and branches.
-    no, four = np.bool_(False), np.int64(LANES)
+    # Literals would have numba compile `_sweep` again for each call.
+    yes, no = np.bool_(True), np.bool_(False)
+    plain = no, np.int64(LANES), no  # for `scored`, `width` and `table`
     if not renew:
-        return _sweep(*given, 0.0, no, no, four, no)
+        return _sweep(*given, 0.0, no, *plain)
     if damping:
-        return _sweep(*given, damping, ~no, no, four, no)
-    return _sweep(*given, 0.0, ~no, no, four, no)
+        return _sweep(*given, damping, yes, *plain)
+    return _sweep(*given, 0.0, yes, *plain)
 
 
 @inner_kernel
@@ -66,7 +69,7 @@ def _sweep(
     (start, reverse, row, weight, silent), (field, propensity, shares) = net, items
     n, r, odds = len(beliefs), len(shares), weight.reshape(-1)
     sizes, centre, prior = np.zeros(width), np.zeros(width), np.zeros(width)
-    logs, product = np.zeros(width), np.empty(width)
+    logs, product, earlier = np.zeros(width), np.empty(width), np.zeros(width)
     belief, cavity = np.empty(width, np.float32), np.empty(width, np.float32)
     for c in range(r):
         centre[c] = shares[c]
@@ -81,20 +84,23 @@ def _sweep(
     restoring, change, distance = damping * (silent[0] > 0), spread(0.0), spread(0.0)
     kept, parts, evidence = spread(np.float32(damping)), spread(np.float32(0)), 0.0
     horizon, shift, due = prefetch_until(incoming, reverse), 0.0, 0
-    # Items with one field and one propensity have almost one prior, so a few in a row share it.
-    sharing = 0 if len(field) > 1 or len(propensity) or scored else min(int(n * _STALE), 16)
+    # Items with one field and one propensity differ in their priors only through the sizes. So the
+    # `prior` that was computed at the `earlier` sizes serves a few more items, with a correction.
+    slope, one, half = spread(silent[0] * (1 - restoring)), spread(1.0), spread(0.5)
+    alike = len(field) == 1 and not (len(propensity) or table)
+    sharing = int(_DRIFT / max(abs(silent[0]), 1e-3)) if alike else 0
     for i in range(n):
         first, end = np.uint64(start[i]), np.uint64(start[i + 1])
         if renew:
             theta, spilt = propensity[i] if len(propensity) else 1.0, False
             for p in range(0, width, LANES):
                 store(sizes, p, load(sizes, p) - spread(theta) * load(beliefs, i * width + p))
-                value, rest = spread(1.0), first
+                value, rest = one, first
                 while rest < end:
-                    if rest > first and lane(summed(value + spread(1.0) / value), 0) > _RANGE:
-                        for k in range(LANES):
+                    if rest > first and lane(summed(value + one / value), 0) > _RANGE:
+                        for k in range(LANES):  # the product so far moves into the log prior
                             logs[p + k] -= math.log(lane(value, k))
-                        value, spilt = spread(1.0), True
+                        value, spilt = one, True
                     for e in range(rest, min(rest + _CHUNK, end)):
                         if e < horizon:  # this loop waits on its products, so it has time to spare
                             prefetch(incoming, np.int64(reverse[e + AHEAD]) * width + p)
@@ -102,19 +108,23 @@ def _sweep(
                     rest += _CHUNK
                 store(product, p, value)
             if i >= due or spilt:
-                due, shift = i if spilt else i + sharing, -math.inf
+                shift = -math.inf
+                due = i if spilt else i + sharing
                 for c in range(r):
                     size = sizes[c] + restoring * (n * shares[c] - sizes[c])
                     unlisted = 0.0 if table else silent[0] * size
                     for b in range(r if table else 0):
                         unlisted += silent[c * r + b] * sizes[b]
                     logs[c] += field[i if len(field) > 1 else 0, c] + theta * unlisted
-                    shift = max(shift, logs[c])
+                    shift, earlier[c] = max(shift, logs[c]), sizes[c]
                 for c in range(r):
-                    prior[c], logs[c] = math.exp(logs[c] - shift) if logs[c] < shift else 1.0, 0.0
+                    prior[c] = math.exp(logs[c] - shift) if logs[c] < shift else 1.0
+                    logs[c] = 0.0
             sums = spread(0.0)
             for p in range(0, width, LANES):
-                store(product, p, load(prior, p) / load(product, p))
+                drift = slope * (load(sizes, p) - load(earlier, p))
+                corrected = load(prior, p) * (one + drift * (one + half * drift))
+                store(product, p, corrected / load(product, p))  # now the unnormalised belief
                 sums = sums + load(product, p)
             total = summed(sums)
             for p in range(0, width, LANES):
@@ -141,7 +151,7 @@ def _sweep(
             for p in range(0, width, LANES):
                 more = load(belief, p) * load(incoming, here + p) if renew else load(belief, p)
                 store(cavity, p, more)
-                parts = parts + more if p else more
+                parts = (parts + more) if p else more
             norm = summed(parts)
             if scored:
                 evidence += math.log(lane(norm, 0)) / 2
