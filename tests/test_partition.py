@@ -195,6 +195,16 @@ def test_noise_is_one_class():
     assert sum(sbm.spectral(sbm.mix(model.sample(s)[0]), rng=s).max() > 0 for s in range(30)) <= 4
 
 
+@pytest.mark.parametrize("offset", [50, -50, 1e6])
+def test_a_few_unlisted_pairs_among_scores_far_from_zero_change_nothing(offset):
+    """An item's summed score is 20 standard deviations from the other class's."""
+    truth, noise = np.arange(400) % 2, np.triu(np.random.default_rng(0).normal(size=(400, 400)))
+    scores = offset + 2 * (truth[:, None] == truth) + noise + noise.T
+    scores[0, 1:4] = scores[1:4, 0] = 0
+    scores[5, 6] = scores[6, 5] = -offset
+    assert sbm.ari(sbm.spectral(scores, 2, 0), truth) == 1
+
+
 def test_a_few_huge_scores_do_not_capture_the_spectrum():
     """Overlap is about 0.93 ± 0.01: false alarms below 1e-6."""
     votes, truth = sbm.graph_model(3000, 2, 8, 3.5).sample(0)
@@ -260,6 +270,16 @@ def test_belief_propagation_is_exact_on_a_tree():
             posterior *= yes if vote_array(votes)[i, j, 0] else 1 - yes
         expected = [np.bincount(column, posterior).argmax() for column in states.T]
         assert sbm.belief_propagation(votes, model, 0).tolist() == expected
+
+
+@pytest.mark.parametrize(("n", "r", "degree"), [(1000, 4, 60), (5000, 4, 16), (2000, 5, 30)])
+def test_items_that_share_a_prior_get_the_beliefs_that_their_own_would_give(n, r, degree):
+    """Features that say nothing make the sweep compute every item's prior afresh."""
+    shared = sbm.graph_model(n, r, degree, 2)
+    own = replace(shared, features=1e-18)
+    votes, truth = own.sample(0)
+    first, second = (sbm.posterior(votes, model, start=truth) for model in (shared, own))
+    assert np.abs(first - second).max() < 1e-4
 
 
 def test_unequal_classes_are_recovered():

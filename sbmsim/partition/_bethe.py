@@ -27,6 +27,7 @@ from ._block import Operator
 
 HEADROOM = 0.95  # scores are clipped to this share of x, short of the pole at |s| = x
 CLIPS = 60  # the most attempts to find the level at which scores are clipped
+SAMPLED = 15  # scores from which a median is estimated
 # An item's mean score can explain no greater share of its Σ s² than the share of pairs that are
 # listed. Below this share the correction is skipped.
 _DENSE = 1 / 64
@@ -37,21 +38,23 @@ def bethe_operator(pairs: Pairs) -> Operator:
     """Build N. The operator's vector u is D^(−1/2), which `embed` uses too."""
     start, other, excess, _ = pairs
     n = len(start) - 1
-    low, high, least = math.inf, -math.inf, math.inf
-    for value in excess:
+    # Scores are clipped about a centre. That is the unlisted pairs' score, unless they are few.
+    every = n * (n - 1) // 2
+    centre = _rough_median(excess) if 2 * len(other) > every else 0.0
+    low, high, least = centre, centre, math.inf
+    for e in range(len(other) + (len(other) < every)):
+        value = excess[e] if e < len(other) else 0.0
         low, high = min(low, value), max(high, value)
-        least = min(least, abs(value) if value else math.inf)
-    if len(other) < n * (n - 1) // 2 or not len(other):
-        low, high = min(low, 0.0), max(high, 0.0)
+        least = min(least, abs(value - centre) or math.inf)
 
     # A score past x would dominate its two items. Clipping lowers x too, hence the loop.
     # Scores are measured in units of the clipping level, so their own scale never matters.
-    level = max(-low, high) or 1.0
-    weight, sums = large(len(other), np.float32), large(n, np.float32)
-    explained = np.zeros(n if len(other) > _DENSE * n * (n - 1) / 2 else 0)
+    level = max(centre - low, high - centre) or 1.0
+    terms, sums = large(len(other), np.float32), large(n, np.float64)
+    explained = np.zeros(n if len(other) > _DENSE * every else 0)
     for attempt in range(CLIPS):
-        mean, x = _bulk(pairs, level, weight, sums, explained)
-        farthest = max(mean - _clipped(low, level), _clipped(high, level) - mean)
+        mean, x = _bulk(pairs, centre, level, terms, sums, explained)
+        farthest = max(mean - _clipped(low, centre, level), _clipped(high, centre, level) - mean)
         if farthest <= (HEADROOM + 0.01) * x or level <= least or attempt == CLIPS - 1:
             break
         level = max(level * max(HEADROOM * x / farthest, 0.25), least)
@@ -60,16 +63,17 @@ def bethe_operator(pairs: Pairs) -> Operator:
     # Unlisted pairs all score −mean, so they enter as a rank-one term.
     unlisted_w, unlisted_d = -x * mean / (x**2 - mean**2), mean**2 / (x**2 - mean**2)
     for e in range(len(other)):
-        s = _clipped(excess[e], level) - mean
-        weight[e] = s**2 / (x**2 - s**2) - unlisted_d
-    _item_sums(pairs, weight, sums)
+        s = _clipped(excess[e], centre, level) - mean
+        terms[e] = s**2 / (x**2 - s**2) - unlisted_d
+    _item_sums(pairs, terms, sums)
+    scale, weight = large(n, np.float32), terms  # the terms are no longer needed
     for i in range(n):
         diagonal = 1 + (n - 1) * unlisted_d + sums[i]
-        sums[i] = 1 / math.sqrt(diagonal - explained[i] / x**2 if len(explained) else diagonal)
+        scale[i] = 1 / math.sqrt(diagonal - (explained[i] / x**2 if len(explained) else 0.0))
     for e in range(len(other)):
-        s = _clipped(excess[e], level) - mean
+        s = _clipped(excess[e], centre, level) - mean
         weight[e] = x * s / (x**2 - s**2) - unlisted_w
-    scale, horizon = sums, prefetch_until(sums, other)
+    horizon = prefetch_until(scale, other)
     for i in range(n):
         own = scale[i]
         for e in range(np.uint64(start[i]), np.uint64(start[i + 1])):
@@ -80,13 +84,28 @@ def bethe_operator(pairs: Pairs) -> Operator:
 
 
 @kernel
-def _clipped(excess: float, level: float) -> float:
-    return min(max(excess * (1 / level), -1.0), 1.0)
+def _rough_median(values: Array) -> float:
+    """The median of SAMPLED evenly spaced values."""
+    for a in range(SAMPLED):
+        value, below, above = values[a * len(values) // SAMPLED], 0, 0
+        for b in range(SAMPLED):
+            below += values[b * len(values) // SAMPLED] < value
+            above += values[b * len(values) // SAMPLED] > value
+        if 2 * max(below, above) < SAMPLED:
+            break
+    return value
+
+
+@kernel
+def _clipped(excess: float, centre: float, level: float) -> float:
+    """A pair's clipped score, less an unlisted pair's."""
+    unlisted = min(max(-centre * (1 / level), -1.0), 1.0)
+    return min(max((excess - centre) * (1 / level), -1.0), 1.0) - unlisted
 
 
 @kernel
 def _bulk(
-    pairs: Pairs, level: float, terms: Array, sums: Array, explained: Array
+    pairs: Pairs, centre: float, level: float, terms: Array, sums: Array, explained: Array
 ) -> tuple[float, float]:
     """The mean and x of the scores clipped at `level`. `terms` and `sums` are scratch space.
 
@@ -97,7 +116,7 @@ def _bulk(
     excess, n = pairs.excess, len(sums)
     mean = first = second = 0.0
     for e in range(len(excess)):
-        terms[e] = s = _clipped(excess[e], level)
+        terms[e] = s = _clipped(excess[e], centre, level)
         mean += s
     mean /= max(n * (n - 1) / 2, 1.0)
     if len(explained):
@@ -106,7 +125,7 @@ def _bulk(
         explained[i] = (sums[i] - (n - 1) * mean) ** 2 / (n - 1)
     fourth = (n * (n - 1) / 2 - len(excess)) * mean**4
     for e in range(len(excess)):
-        square = (_clipped(excess[e], level) - mean) ** 2
+        square = (_clipped(excess[e], centre, level) - mean) ** 2
         terms[e], fourth = square - mean**2, fourth + square**2
     _item_sums(pairs, terms, sums)
     for i in range(n):

@@ -13,7 +13,7 @@ from .._base.lanes import LANES
 from ..mixing import Pairs, voted_on
 from ._bethe import bethe_operator
 from ._block import Operator, block_vectors, chebyshev, random_block, rayleigh_ritz
-from ._eigen import FIRST_GROWTH, top_eigenpairs
+from ._eigen import top_eigenpairs
 from ._embedding import bulk_edge, embed
 from ._kmeans import cluster
 from ._tiles import tiled_filter
@@ -23,6 +23,7 @@ _SMALL = 1000  # with at most this many items, the eigensolver runs to convergen
 # The filter takes this many steps times log n. An outlier's vector grows by √τ a step, and has to
 # grow by about √n.
 _STEPS = 7
+_GROWTH = 100.0  # the most that a vector may grow between two looks at the Ritz values
 
 
 class Outliers:
@@ -63,7 +64,7 @@ def _rough_eigenpairs(operator: Operator, wanted: int, state: Array) -> tuple[Ar
     block, low = random_block(n, wanted // LANES, state), -bulk_edge(n)
     left, filtered = int(_STEPS * math.log(n)), tiled_filter(operator) or chebyshev
     while left:
-        steps = filtered(operator, block, low, 1.0, left, FIRST_GROWTH)
+        steps = filtered(operator, block, low, 1.0, left, _GROWTH)
         values, squares = rayleigh_ritz(operator, block, steps % 2)
         left, low = left - steps, min(low, 1.1 * values[-1])
         if values[-1] - 1 > 2 * math.sqrt(squares.max()):  # all are outliers, and resolved

@@ -28,6 +28,7 @@ _CONSTANTS: dict[str, float] = {
     "MOST_SUMS": MOST_SUMS,
     "GROUPS": GROUPS,
     "CLIPS": partition.CLIPS,
+    "SAMPLED": partition.SAMPLED,
     "HEADROOM": partition.HEADROOM,
     "PASSES": partition.PASSES,
     "EIGEN_TOLERANCE": partition.EIGEN_TOLERANCE,

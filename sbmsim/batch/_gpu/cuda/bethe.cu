@@ -9,12 +9,15 @@ struct Operator {
 
 // The scores clipped at a level, in units of that level.
 struct Bulk {
+    double centre;
     double scale;  // 1 / the level
     double mean;
     double x;      // the radius of the non-backtracking matrix's bulk
     double reach;  // the greatest distance from the mean
 
-    __device__ double centred(float excess) const { return clipped(excess * scale, 1) - mean; }
+    __device__ double centred(float excess) const {
+        return clipped((excess - centre) * scale, 1) + clipped(centre * scale, 1) - mean;
+    }
 };
 
 // What an item's mean score adds to its sum of squares. Only in a dense sample does it matter.
@@ -22,8 +25,8 @@ __device__ inline double explained(const Trial& t, double total) {
     return t.start[t.n] > t.n * (t.n - 1.0) / 64 ? square(total) / (t.n - 1) : 0;
 }
 
-__device__ Bulk bulk_at(Team& team, const Trial& t, double level) {
-    Bulk bulk = {1 / level, 0, 0, 0};
+__device__ Bulk bulk_at(Team& team, const Trial& t, double centre, double level) {
+    Bulk bulk = {centre, 1 / level, 0, 0, 0};
     double mean = 0, first = 0, second = 0, reach = 0;
     const int count = t.start[t.n];
     EACH(e, count) mean += bulk.centred(t.entries[e].weight);
@@ -51,12 +54,25 @@ __device__ Bulk bulk_at(Team& team, const Trial& t, double level) {
     return bulk;
 }
 
+__device__ double rough_median(const Trial& t) {
+    const auto sampled = [&](Index k) { return t.entries[k * t.start[t.n] / SAMPLED].weight; };
+    for (int a = 0;; ++a) {
+        int below = 0, above = 0;
+        for (int b = 0; b < SAMPLED; ++b) {
+            below += sampled(b) < sampled(a);
+            above += sampled(b) > sampled(a);
+        }
+        if (2 * below < SAMPLED && 2 * above < SAMPLED) return sampled(a);
+    }
+}
+
 // Lower the level until no score is past x, which falls with it.
 __device__ Bulk clipped_bulk(Team& team, const Trial& t) {
-    double top = 0, least = VAST;
     const int count = t.start[t.n];
-    EACH(e, count) {
-        const double size = fabs(t.entries[e].weight);
+    const double every = t.n * (t.n - 1.0), centre = count > every / 2 ? rough_median(t) : 0;
+    double top = 0, least = VAST;
+    EACH(e, count + (count < every)) {
+        const double size = fabs((e < count ? t.entries[e].weight : 0) - centre);
         if (size > top) top = size;
         if (size > 0 && size < least) least = size;
     }
@@ -64,7 +80,7 @@ __device__ Bulk clipped_bulk(Team& team, const Trial& t) {
     least = -team.max(-least);
     double level = top > 0 ? top : 1;
     for (int attempt = 1;; ++attempt) {
-        Bulk bulk = bulk_at(team, t, level);
+        Bulk bulk = bulk_at(team, t, centre, level);
         if (bulk.reach <= (HEADROOM + 0.01) * bulk.x || level <= least || attempt == CLIPS) {
             bulk.x = fmax(fmax(bulk.x, bulk.reach / HEADROOM), 1e-6);
             return bulk;
