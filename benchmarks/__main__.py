@@ -14,6 +14,7 @@ from .rows import HEADER
 PARTS = {
     part.__name__: part
     for part in (
+        release.cold_start,
         release.first_release,
         races.trials,
         races.near_threshold,

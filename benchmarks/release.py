@@ -14,8 +14,13 @@ from .rows import Row, Timing, alternate, race, timed
 from .workloads import WORKLOADS
 
 RELEASE, ROOT = "6c38046", Path(__file__).parent.parent
-TARGETS = dict(zip(WORKLOADS, (4, 2.5, 6, None, 1.4, 8, 8), strict=True))
-_FIRST = "import sbmsim as s; s.simulate(s.graph_model(200, 4, 16, 2), trials=1)"
+_TURNS = 21  # with fewer, the mean ARI of a small graph is too noisy to compare to 0.01
+_STARTS = {
+    "a first result": "sbm.simulate(sbm.graph_model(200, 4, 16, 2), trials=1)",
+    "the sliders' first full picture": (
+        "sbm.phase.Explorer(lambda tau: sbm.graph_model(2000, 2, 8, tau), {'tau': [1, 2]}).wait()"
+    ),
+}
 
 
 @contextmanager
@@ -36,18 +41,21 @@ def _ask(worker: subprocess.Popen, name: str, seed: int) -> Timing:
     return Timing(*json.loads(worker.stdout.readline()))
 
 
+def cold_start() -> Iterator[Row]:
+    for name, script in _STARTS.items():
+        command = [sys.executable, "-P", "-W", "ignore", "-c", f"import sbmsim as sbm; {script}"]
+        with _versions() as versions:
+            cold = [Timing(timed(subprocess.run, command, env=v, check=True)[0]) for v in versions]
+        yield race(f"From a cold start to {name}", cold[0], "0.1.0", cold[1], 2)
+
+
 def first_release() -> Iterator[Row]:
     with _versions() as versions, ExitStack() as stack:
-        first = [sys.executable, "-P", "-c", _FIRST]
-        cold = [timed(subprocess.run, first, env=env, check=True)[0] for env in versions]
-        yield race(
-            "From a cold start to a first result", Timing(cold[0]), "0.1.0", Timing(cold[1]), 2
-        )
         command = [sys.executable, "-P", ROOT / "benchmarks" / "workloads.py"]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         workers = [stack.enter_context(subprocess.Popen(command, env=v, **pipes)) for v in versions]
-        for name, target in TARGETS.items():
+        for name, (target, _) in WORKLOADS.items():
             for worker in workers:
                 _ask(worker, name, 99)  # compile
-            ours, theirs = alternate(7, *(partial(_ask, worker, name) for worker in workers))
+            ours, theirs = alternate(_TURNS, *(partial(_ask, worker, name) for worker in workers))
             yield race(name, ours, "0.1.0", theirs, target)

@@ -48,7 +48,7 @@ def one_graph() -> Iterator[Row]:
         return Timing(seconds, frame.ari[0])
 
     two, one = alternate(3, partial(run, 2), partial(run, 1))
-    yield race("One trial on two cores, n = 10⁶, r = 4, τ = 1.5", two, "one core", one, None)
+    yield race("One trial on two cores, n = 10⁶, r = 4, τ = 1.5", two, "one core", one, 1)
 
 
 def growth() -> Iterator[Row]:
@@ -76,11 +76,10 @@ def memory() -> Iterator[Row]:
 
 def start() -> Iterator[Row]:
     script = "import sbmsim as s; print(s.simulate(s.graph_model(200, 4, 16, 2), trials=1).ari[0])"
-    with tempfile.TemporaryDirectory() as cache:
-        cold, *warm = (timed(_python, script, NUMBA_CACHE_DIR=cache)[0] for _ in range(4))
-    for name, seconds, most in (("cold", cold, 40), ("cached", float(np.median(warm)), 2)):
-        work = f"From a {name} start to a first result"
-        yield Row(work, "–", "–", f"{seconds:.2g} s", f"< {most} s", seconds < most)
+    _python(script)  # compile
+    seconds = float(np.median([timed(_python, script)[0] for _ in range(5)]))
+    work = "From a cached start to a first result"
+    yield Row(work, "–", "–", f"{seconds:.2g} s", "< 2 s", seconds < 2)
 
 
 def bandwidth() -> Iterator[Row]:

@@ -41,18 +41,19 @@ def prediction(r, seed):
     return (time.perf_counter() - began) / 2, None
 
 
+# By name: the speed-up that is the target, and the work.
 WORKLOADS = {
-    "A message of belief propagation, r = 4": message,
-    "A `bp` trial, n = 20,000, τ = 2": partial(trial, "bp", 20_000, 2, 4),
-    "A `bp` trial, n = 200, τ = 2": partial(trial, "bp", 200, 2, 60),
-    "A `bp` trial, n = 500, τ = 1.3": partial(trial, "bp", 500, 1.3, 8),
-    "A spectral trial, n = 2,000, τ = 2": partial(trial, "spectral", 2000, 2, 100),
-    "`predicted_overlap`, r = 2": partial(prediction, 2),
-    "`predicted_overlap`, r = 4, to the same error": partial(prediction, 4),
+    "A message of belief propagation, r = 4": (4, message),
+    "A `bp` trial, n = 20,000, τ = 2": (2.5, partial(trial, "bp", 20_000, 2, 4)),
+    "A `bp` trial, n = 200, τ = 2": (6, partial(trial, "bp", 200, 2, 100)),
+    "A `bp` trial, n = 500, τ = 1.3": (None, partial(trial, "bp", 500, 1.3, 24)),
+    "A spectral trial, n = 2,000, τ = 2": (1.4, partial(trial, "spectral", 2000, 2, 100)),
+    "`predicted_overlap`, r = 2": (8, partial(prediction, 2)),
+    "`predicted_overlap`, r = 4, to the same error": (8, partial(prediction, 4)),
 }
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     for line in sys.stdin:
         name, seed = json.loads(line)
-        print(json.dumps(WORKLOADS[name](seed)), flush=True)
+        print(json.dumps(WORKLOADS[name][1](seed)), flush=True)
