@@ -166,6 +166,14 @@ def test_an_outlier_below_the_bulk_is_noticed_and_none_is_invented_above():
     assert exact[-1] - 3 * 500 ** (-2 / 3) < top < exact[-1] + 1e-5
 
 
+def test_rounding_invents_no_eigenvalue_below_the_spectrum():
+    """Few strong eigenvectors in a wide block make the filtered vectors nearly parallel."""
+    for seed in range(40):
+        scores = sbm.mix(sbm.graph_model(200, 3, 80, 20).sample(seed)[0])
+        operator = bethe_operator(as_pairs(scores))
+        assert eigenpairs_and_lowest(operator, 11, streams(seed), 0.0)[3] > -1.1
+
+
 def test_the_operator_has_the_bethe_hessians_definition():
     scores = sbm.mix(sbm.graph_model(150, 2, 12, 3).sample(0)[0]).toarray()
     off = ~np.eye(150, dtype=bool)

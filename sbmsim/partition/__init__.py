@@ -27,7 +27,14 @@ from ._spectral import spectral, spectral_operations
 # The other packages may also use these names. They are not for users.
 from ._bethe import CLIPS, HEADROOM, SAMPLED, bethe_operator
 from ._bp import factors_of
-from ._eigen import FIRST_GROWTH, GROWTH, PASSES, TOLERANCE as EIGEN_TOLERANCE, top_eigenpairs
+from ._eigen import (
+    FIRST_GROWTH,
+    GROWTH,
+    GROWTH_OF_ONE,
+    PASSES,
+    TOLERANCE as EIGEN_TOLERANCE,
+    top_eigenpairs,
+)
 from ._embedding import FLOOR, SPARSE, SPREAD, embed
 from ._factors import (
     DENSE,

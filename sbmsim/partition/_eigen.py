@@ -19,9 +19,11 @@ from ._tiles import Filter, tiled_filter
 
 PASSES = 200  # the most rounds of filtering and Rayleigh–Ritz
 TOLERANCE = 0.1  # the residual that counts as converged, over the root of the spectral gap
-# The most that a vector's length may grow in a pass of the filter. The first pass aims at what is
-# just enough: FIRST_GROWTH for one eigenvector, and more for several, as the weakest grows slowest.
-FIRST_GROWTH, GROWTH = 50.0, 1e4
+GROWTH = 1e4  # the most that a vector's length may grow in a pass of the filter
+# The first pass aims at what is just enough: GROWTH_OF_ONE for one eigenvector, and more for
+# several, as the weakest grows slowest. Its vectors all turn the same way, so much beyond
+# FIRST_GROWTH single precision would no longer tell them apart.
+GROWTH_OF_ONE, FIRST_GROWTH = 50.0, 250.0
 
 
 def top_eigenpairs(
@@ -67,7 +69,7 @@ def _iterate(
     # This is about the distance between neighbouring eigenvalues at the bulk's edge.
     spacing = max(n ** (-2 / 3), resolution)
     low, high = -1 - spacing, 1 - 2 * spacing  # the interval that the filter damps
-    degree, growth = int(8 / math.sqrt(spacing)), min(FIRST_GROWTH * wanted**2, GROWTH)
+    degree, growth = int(8 / math.sqrt(spacing)), min(GROWTH_OF_ONE * wanted**2, FIRST_GROWTH)
     converged, lowest = False, 0.0
     for _ in range(PASSES):
         if tiled is None:

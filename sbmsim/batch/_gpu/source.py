@@ -33,6 +33,7 @@ _CONSTANTS: dict[str, float] = {
     "PASSES": partition.PASSES,
     "EIGEN_TOLERANCE": partition.EIGEN_TOLERANCE,
     "FIRST_GROWTH": partition.FIRST_GROWTH,
+    "GROWTH_OF_ONE": partition.GROWTH_OF_ONE,
     "GROWTH": partition.GROWTH,
     "FLOOR": partition.FLOOR,
     "SPARSE": partition.SPARSE,

@@ -160,7 +160,7 @@ __device__ Eigenpairs top_eigenpairs(Team& team, const Trial& t, float strength)
     const double spacing = 1 / square(cbrt((double)n));  // of the eigenvalues at the bulk's edge
     // A block that spans everything needs no filter.
     const int degree = used < n ? (int)(8 / sqrt(spacing)) : 0;
-    const double growth = fmin(FIRST_GROWTH * wanted * wanted, GROWTH);
+    const double growth = fmin(GROWTH_OF_ONE * wanted * wanted, FIRST_GROWTH);
     Filter filter = {-1 - spacing, 1 - 2 * spacing, degree, growth};
     double &low = filter.low, &high = filter.high, lowest = 0;
     for (int pass = 1;; ++pass) {
