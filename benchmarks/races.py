@@ -148,5 +148,5 @@ def _graph_tool(python: str, model: sbm.Model, seed: int) -> Timing:
 
 def _affinity(model: sbm.Model) -> np.ndarray:
     (graph,) = model.annotators
-    linked = graph.chances()[..., 1]
+    linked = np.asarray(graph.chances())[..., 1]
     return model.n * (linked if linked.ndim == 2 else np.where(np.eye(model.r), *linked))
